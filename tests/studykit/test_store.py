@@ -169,11 +169,3 @@ def test_a_second_run_into_a_folder_is_refused(out, finished):
     with store.locked(out), pytest.raises(UsageError, match="another run is writing"):
         hardcmdp.run(study(), out=out, fresh=True)
     assert contents(out) == contents(finished)
-
-
-def test_format_1_opens(root):
-    """The folder is kept as the first release wrote it, whatever later releases write."""
-    (line,) = store.read(root / "tests/studykit/format_1/small").lines
-    assert line.values == ["2", "3", "4"]
-    assert line.points("m*").value == pytest.approx([8, 17, 35], abs=2)
-    assert line.claims == [Rate("Design", "equal", 0.69)]

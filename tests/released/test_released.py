@@ -1,0 +1,103 @@
+"""What each release offered and stored, kept as it wrote it. A release adds a folder here, and none is ever edited."""
+
+import csv
+import hashlib
+import json
+import re
+import shutil
+from pathlib import Path
+
+import gymnasium as gym
+import pytest
+from gymnasium.envs.registration import EnvSpec
+
+import hardcmdp
+from hardcmdp.studykit import Rate, store
+
+HERE = Path(__file__).parent
+SEALS = {"0a2b6af": "37db5283d0810a53166d3c854af27f465e0f07d3217161b392dc97d499e45003"}
+releases = pytest.mark.parametrize("release", [HERE / name for name in SEALS], ids=SEALS)
+
+
+@releases
+def test_the_pins_are_as_released(release):
+    content = b"".join(path.read_bytes() for path in sorted(release.rglob("*.*")))
+    assert hashlib.sha256(content).hexdigest() == SEALS[release.name]
+
+
+def parts(line):
+    """A line of api.txt as (its name, whether it is a signature, its arguments or other items)."""
+    if call := re.fullmatch(r"([\w.]+)\((.*)\)", line):
+        return call[1], True, re.findall(r"(?:\([^)]*\)|[^,])+", call[2].replace(", ", ","))
+    name, rest = re.fullmatch(r"((?:learner |hardcmdp )?\S+) ?(.*)", line).groups()
+    return name, False, re.findall(r"'\w+': (?:\([^)]*\)|\{\}|[^,}]+)|[-\w]+", rest)
+
+
+def keeps_working(old, new):
+    """Whether every call that the old line allowed means the same under the new."""
+    (_, call, before), (_, _, after) = parts(old), parts(new)
+    if not call:
+        return set(before) <= set(after)
+    names = [[item.partition("=")[0] for item in items] for items in (before, after)]
+    positional = names[0][: names[0].index("*")] if "*" in names[0] else names[0]
+    added = [item for item, name in zip(after, names[1], strict=True) if name not in names[0]]
+    return (
+        names[1][: len(positional)] == positional
+        and all(item in after or item in names[1] for item in before)
+        and all("=" in item or item.startswith("*") for item in added)
+    )
+
+
+@pytest.mark.parametrize(
+    ("new", "kept"),
+    [
+        ("f(a, b=1, c=2, *, d=(1, 2), e=0)", True),
+        ("f(a=0, b=1, *, d=(1, 2))", True),
+        ("f(a, c=2, b=1, *, d=(1, 2))", False),
+        ("f(a, b=2, *, d=(1, 2))", False),
+        ("f(a, b=1, *, d=(1, 2), e)", False),
+        ("f(a, *, b=1, d=(1, 2))", False),
+        ("f(a, b=1)", False),
+    ],
+)
+def test_the_comparison_of_signatures(new, kept):
+    assert keeps_working("f(a, b=1, *, d=(1, 2))", new) == kept
+
+
+@releases
+def test_a_released_program_keeps_working(release, root):
+    today = {parts(line)[0]: line for line in (root / "tests/api.txt").read_text(encoding="utf-8").splitlines()}
+    for line in (release / "api.txt").read_text(encoding="utf-8").splitlines():
+        assert keeps_working(line, today[parts(line)[0]]), line
+
+
+@releases
+def test_a_released_minari_dataset_recovers_its_environment(release):
+    spaces = pytest.importorskip("minari.serialization")
+    for stored in json.loads((release / "minari.json").read_text()).values():
+        spec = EnvSpec.from_json(stored["env_spec"])
+        env, copies = gym.make(spec), gym.make_vec(spec, 2)
+        assert env.observation_space == spaces.deserialize_space(stored["observation_space"])
+        assert env.action_space == copies.single_action_space == spaces.deserialize_space(stored["action_space"])
+        value = env.unwrapped.construction.optimal_value(spec.kwargs.get("model", 0))
+        assert value == pytest.approx(stored["optimal_value"])
+
+
+@releases
+def test_released_results_open_whole(release, tmp_path):
+    out = Path(shutil.copytree(release / "results", tmp_path / "results"))
+    rows = {(row["study"], row["series"], row["claim"]): row for row in hardcmdp.report(out, jobs=1)}
+    with (release / "ledger.csv").open(encoding="utf-8") as file:
+        for then in csv.DictReader(file):
+            now = rows[then["study"], then["series"], then["claim"]]
+            assert (now["verdict"], now["measured"]) == (
+                then["verdict"],
+                pytest.approx(float(then["measured"]), abs=0.03),
+            )
+    for folder in (release / "results").iterdir():
+        table = (folder / "counts.csv").read_bytes()
+        assert (out / folder.name / "counts.csv").read_bytes() == table
+        assert sum(map(len, store.read(folder).counts.values())) == table.count(b"\n") - 1
+    (line,) = store.read(out / "small").lines
+    assert line.points("m*").value == pytest.approx([8, 17, 35], abs=2)
+    assert line.claims == [Rate("Design", "equal", 0.69)]
