@@ -46,7 +46,7 @@ def build(learner: Any, options: Mapping[str, Any], construction: Construction) 
                 f"option of {kind.__name__}", option, set(inspect.signature(kind).parameters) - {"env", "seed"}
             )
         return baselines.StableBaselines(learner=kind, options=options)
-    if "sklearn" in libraries:
+    if "sklearn" in libraries and not _takes_batches(kind):
         return _estimator(found, dict(options), construction)
     if isinstance(found, type):
         found = loading.call(found, options, f"option of {kind.__name__}")
@@ -62,6 +62,12 @@ def build(learner: Any, options: Mapping[str, Any], construction: Construction) 
         except TypeError:
             raise checks.UsageError(f"{kind.__name__}.{method} must take ({', '.join(arguments)})") from None
     return outside.Own(learner=found)
+
+
+def _takes_batches(kind: type) -> bool:
+    """Whether a class that inherits from scikit-learn, for its `get_params`, is a learner in our sense."""
+    names = list(inspect.signature(kind.fit).parameters)[1:] if hasattr(kind, "fit") else []
+    return hasattr(kind, "learn") or names[:1] == ["batch"] or names[1:2] == ["rng"]
 
 
 def _estimator(found: Any, options: dict[str, Any], construction: Construction) -> Learner:

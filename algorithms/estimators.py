@@ -1,5 +1,6 @@
 """Fitting a fresh copy of a scikit-learn estimator, seeded from the run's generator."""
 
+import numbers
 from collections.abc import Mapping
 from typing import Any
 
@@ -36,13 +37,13 @@ def fit(estimator: Any, features: Floats, targets: Any, rng: np.random.Generator
     for name, value in copy.get_params().items():
         if name.endswith("random_state") and value is None:
             copy.set_params(**{name: int(rng.integers(2**31))})
-        if name.endswith("n_neighbors"):
-            copy.set_params(**{name: min(value, len(targets))})
+        if name.endswith("n_neighbors") and isinstance(value, numbers.Integral):
+            copy.set_params(**{name: min(int(value), len(targets))})
     with warnings.catch_warnings():  # thousands of small fits would each say so; the regret shows what it costs
         warnings.simplefilter("ignore", ConvergenceWarning)
         warnings.simplefilter("ignore", RuntimeWarning)
         warnings.filterwarnings("ignore", "The number of unique classes")
-        return copy.fit(features, targets)
+        return copy.fit(features.copy(), targets)  # some write on their input
 
 
 class _Constant:

@@ -42,7 +42,8 @@ def _spans_optimal_q(trial: Trial, name: str) -> bool:
     for stage, q in enumerate(tables.optimal_q(trial)[::-1]):
         features = np.hstack(trial.options(name, stage))[0]  # [action·state, feature]
         wanted = q[:, tables.reachable(trial)[stage]].T.reshape(len(features), -1)
-        if not np.allclose(features @ np.linalg.lstsq(features, wanted)[0], wanted, rtol=0, atol=1e-10):
+        fitted = features @ np.linalg.lstsq(features, wanted)[0]
+        if not np.allclose(fitted, wanted, rtol=0, atol=1e-10 * min(1, abs(wanted).max())):
             return False
     return True
 

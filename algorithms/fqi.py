@@ -1,5 +1,6 @@
 """CMDP-FQI (Nair & Doshi-Velez, Algorithm 1), and the completeness error of its class of functions."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
@@ -8,7 +9,7 @@ import numpy as np
 from hardcmdp import checks
 from hardcmdp.algorithms import ties
 from hardcmdp.algorithms.learner import Learner
-from hardcmdp.arrays import MAX_ENTRIES, Floats, Hashes, Ints, derived
+from hardcmdp.arrays import MAX_ENTRIES, ROUNDING, TIE, Floats, Hashes, Ints, derived
 from hardcmdp.envs import tables
 from hardcmdp.envs.cmdp import CMDP, checked_mu
 from hardcmdp.envs.construction import Construction
@@ -27,6 +28,7 @@ class FittedQIteration(Learner):
     name: ClassVar[str] = "fqi"
     problems: ClassVar[type[Construction]] = CMDP
     kinds: ClassVar[tuple[str, ...]] = ("iid", "explore", "expert")
+    sees_steps: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         checks.choice("functions", self.functions, ["class", "tabular"])
@@ -42,7 +44,7 @@ class FittedQIteration(Learner):
 
     def cost(self, construction: CMDP) -> int:
         if self.functions == "tabular":
-            return construction.n_contexts * construction.horizon * tables.kernel(construction).reward.size
+            return construction.n_contexts * tables.planning_cost(construction)
         return max(construction.n_contexts * construction.n_actions, construction.n_factors * construction.n_models)
 
 
@@ -58,9 +60,16 @@ def _over_class(batch: Counts, rng: np.random.Generator) -> Policy:
     """With f = base + d and target y, the squared loss is Σ n·(d² + 2d·(base − y)), up to a term that all f share."""
     chosen = [np.zeros(batch.n.shape[:2], int)]  # with no steps to go, every function is 0
     for level in _regressions(batch.cells):
+        residual = level.residual[chosen[-1]]
         squares = level.squares(batch.n)
-        loss = squares + 2 * level.departures(batch.n * level.residual[chosen[-1]])
-        chosen.append(ties.best(-loss, rng, scale=squares.max(-1, keepdims=True)))
+        loss, error = squares + 2 * level.departures(batch.n * residual), TIE * squares
+        if level.uneven is not None:  # compare with the leader, so that a large departure that both share cancels
+            leader = level.uneven[loss.argmin(-1)]
+            for f, departure in enumerate(level.uneven):
+                squares[..., f] = (batch.n * (departure - leader) ** 2).sum(-1)
+                loss[..., f] = squares[..., f] + 2 * (batch.n * (departure - leader) * (leader + residual)).sum(-1)
+            error = TIE * squares
+        chosen.append(ties.best(-loss, rng, error))
 
     q, assignment = tables.optimal_q(batch.construction), tables.assignment(batch.construction)
 
@@ -77,26 +86,42 @@ class _Regression(NamedTuple):
     squares: Sums
     residual: Floats
     """[hypothesis, cell] base − y, where the target y uses that hypothesis's function for one step fewer."""
+    uneven: Floats | None
+    """[hypothesis, cell] the departures, where they span so many powers of ten that the large would drown the small."""
+
+
+def _regressions(cells: Cells) -> Iterable[_Regression]:
+    """One for each number of steps to go. They are kept for the next batch if they are small enough."""
+    small = cells.construction.horizon * cells.construction.n_models * len(cells.step) <= MAX_ENTRIES
+    return _kept(cells) if small else _levels(cells)
 
 
 @derived
-def _regressions(cells: Cells) -> list[_Regression]:
+def _kept(cells: Cells) -> list[_Regression]:
+    return list(_levels(cells))
+
+
+def _levels(cells: Cells) -> Iterator[_Regression]:
     q, assignment = tables.optimal_q(cells.construction), tables.assignment(cells.construction)
-    checks.size("FQI's tables (horizon × functions × cells)", len(q) * len(assignment) * len(cells.step), MAX_ENTRIES)
-    levels, value = [], np.zeros(q.shape[1:3])
+    value = np.zeros(q.shape[1:3])
     for functions in q:
         departures = spread(_departures(functions), assignment, cells.context, cells.state, cells.action)
         target = cells.reward + spread(value, assignment, cells.context, cells.following)
         base = typical(functions)[cells.state, cells.action]
-        levels.append(_Regression(Sums(departures), Sums(departures**2), base - target))
+        sizes = abs(departures[departures != 0])
+        uneven = (
+            departures
+            if sizes.max(initial=0) > 1000 * max(sizes.min(initial=np.inf), 1e-3 * min(1, abs(functions).max()))
+            else None
+        )
+        yield _Regression(Sums(departures), Sums(departures**2), base - target, uneven)
         value = tables.largest(functions)
-    return levels
 
 
 def _departures(functions: Floats) -> Floats:
     """[variant, state, action] each function less the typical one, with rounding error taken for 0."""
     departures = functions - typical(functions)
-    return np.where(abs(departures) > 1e-13 * abs(functions), departures, 0)
+    return np.where(abs(departures) > ROUNDING * abs(functions), departures, 0)
 
 
 @derived

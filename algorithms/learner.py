@@ -22,6 +22,10 @@ class Learner:
     problems: ClassVar[type[Construction]]
     kinds: ClassVar[tuple[str, ...]]
     """The kinds of data that it can use, the one that it is made for first."""
+    sees_steps: ClassVar[bool] = True
+    """Whether it matters to it at which step a transition was made."""
+    asks: ClassVar[int] = 1
+    """How many more answers a foreign policy gives in the first runs at each m, to show that it does not draw them."""
 
     def fit(self, batch: Any, rng: np.random.Generator) -> Policy:
         """One policy for each run. The batch is Counts, or Episodes if it needs rows."""
@@ -49,6 +53,14 @@ class Learner:
     def cost(self, construction: Any) -> int:
         """Its largest array's entries for each run, or for each episode of each run if it needs rows."""
         return int(construction.n_contexts)
+
+    def resolution(self, construction: Any) -> float:
+        """The error that rounding adds to its action values, beyond that of any sum of rewards."""
+        return 0.0
+
+    def shared(self) -> dict[str, bytes]:
+        """What it could carry from one run to the next."""
+        return {}
 
     def class_regrets(self, construction: Any) -> Floats:
         """[variant] the regret of the best policy that it could return."""

@@ -50,6 +50,7 @@ class ModelBased(Learner):
     name: ClassVar[str] = "model-based"
     problems: ClassVar[type[Construction]] = CMDP
     kinds: ClassVar[tuple[str, ...]] = ("iid", "explore", "expert")
+    sees_steps: ClassVar[bool] = False
 
     def fit(self, batch: Counts, rng: np.random.Generator) -> Policy:
         return Member(tables.plans(batch.construction), ties.best(log_likelihood(batch.cells)(batch.n), rng))
@@ -78,8 +79,7 @@ class Posterior(ModelBased):
         return ties.Greedy(lambda at: q[at.step][at.run, at.context, at.state], len(scores), rng)
 
     def cost(self, construction: CMDP) -> int:
-        backups = construction.horizon * tables.kernel(construction).reward.size
-        return construction.n_contexts * max(construction.n_variants, backups)
+        return construction.n_contexts * max(construction.n_variants, tables.planning_cost(construction))
 
 
 @derived

@@ -1,20 +1,21 @@
 """Other people's learners: what every adapter shares, and the one for a class with `fit` or `learn`."""
 
-import copy
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NoReturn
 
 import gymnasium
 import numpy as np
 
 from hardcmdp import checks
+from hardcmdp.algorithms import isolation
 from hardcmdp.algorithms.learner import Learner
 from hardcmdp.arrays import Floats
 from hardcmdp.envs.cmdp import CMDP
 from hardcmdp.envs.construction import Construction
 from hardcmdp.envs.episodes import Batch, Episodes
 from hardcmdp.envs.policies import Outside, Policy
+from hardcmdp.envs.single import Env
 from hardcmdp.envs.views import View
 
 
@@ -22,12 +23,16 @@ class BudgetSpent(Exception):
     """Raised by an environment whose learner steps on after its last episode."""
 
 
-class Budget(gymnasium.Wrapper[Any, Any, Any, Any]):
-    """Allows m episodes. One counts from its first step, so that a library's automatic last reset is free."""
+class Budget(gymnasium.Env[Any, Any]):
+    """Allows m episodes. One counts from its first step, so that a library's automatic last reset is free.
 
-    def __init__(self, env: gymnasium.Env[Any, Any], episodes: int) -> None:
-        super().__init__(env)
-        self._episodes = self._left = episodes
+    It is no wrapper, since `unwrapped` would then lead round the budget.
+    """
+
+    def __init__(self, env: Env, episodes: int) -> None:
+        self.observation_space, self.action_space = env.observation_space, env.action_space
+        self.construction = env.construction.public()
+        self._env, self._episodes, self._left = env, episodes, episodes
         self._waiting: Any = None
         """The first observation of an episode that has had no step yet."""
 
@@ -35,7 +40,7 @@ class Budget(gymnasium.Wrapper[Any, Any, Any, Any]):
         if options:
             raise checks.UsageError("a learner may not pick its contexts: call reset without options")
         if self._waiting is None:  # else resetting would shop for a context, at no cost
-            self._waiting = self.env.reset()[0]  # a learner's own seed would give every run the same episodes
+            self._waiting = self._env.reset()[0]  # a learner's own seed would give every run the same episodes
         return self._waiting.copy(), {}
 
     def step(self, action: Any) -> Any:
@@ -43,7 +48,10 @@ class Budget(gymnasium.Wrapper[Any, Any, Any, Any]):
             if not self._left:
                 raise BudgetSpent(f"it began more than its {self._episodes} episodes")
             self._left, self._waiting = self._left - 1, None
-        return self.env.step(action)
+        return self._env.step(action)
+
+    def __getstate__(self) -> NoReturn:
+        raise checks.UsageError("a learner may not copy its environment, since the copy's episodes would not count")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,8 +75,9 @@ class Adapter(Learner):
         return Outside(self.train(batch.batch(view), rng), view, batch.construction.n_actions)
 
     def learn(self, env: Callable[..., Any], construction: Construction, m: int, rng: np.random.Generator) -> Policy:
-        limited = Budget(env(**self.view_options(construction)), m)
-        limited.np_random = rng.spawn(1)[0]
+        real = env(**self.view_options(construction))
+        limited = Budget(real, m)
+        real.np_random, limited.np_random = rng.spawn(2)
         limited.action_space.seed(int(rng.integers(2**63)))
         return Outside(self.play(limited, m, rng), self.view(construction), construction.n_actions)
 
@@ -104,12 +113,16 @@ class Own(Adapter):
     """An object with fit(batch, rng) or learn(env, m, rng). Each run gets a copy, so nothing carries over."""
 
     encoding: ClassVar[str] = "discrete"
+    asks: ClassVar[int] = 64
+
+    def shared(self) -> dict[str, bytes]:
+        return isolation.shared(self.learner)
 
     def train(self, batch: Batch, rng: np.random.Generator) -> Any:
-        return copy.deepcopy(self.learner).fit(batch, rng)
+        return isolation.fresh(self.learner).fit(batch, rng)
 
     def play(self, env: Budget, m: int, rng: np.random.Generator) -> Any:
-        return copy.deepcopy(self.learner).learn(env, m, rng)
+        return isolation.fresh(self.learner).learn(env, m, rng)
 
     @property
     def kinds(self) -> tuple[str, ...]:  # type: ignore[override]

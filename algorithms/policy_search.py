@@ -7,7 +7,7 @@ import numpy as np
 
 from hardcmdp.algorithms import expressible, ties
 from hardcmdp.algorithms.stages import TrialLearner
-from hardcmdp.arrays import chunks, digest
+from hardcmdp.arrays import ROUNDING, chunks, digest
 from hardcmdp.envs.episodes import Episodes
 from hardcmdp.envs.policies import Member, Policy
 from hardcmdp.envs.trial import Trial
@@ -28,17 +28,18 @@ class PolicySearch(TrialLearner):
         assert isinstance(trial, Trial)
         policies, (runs, m) = expressible.policies(trial, self.feature_set(trial)), batch.context.shape
         states, actions, rewards, _ = (np.reshape(part, (trial.horizon, -1)) for part in zip(*batch.steps, strict=True))
-        weighted = rewards.sum(0) / trial.behaviour()[actions].prod(0)
+        weighted = rewards.sum(0) / trial.behaviour_law()[actions].prod(0)
         _, one, path = np.unique(digest(*states, *actions), return_index=True, return_inverse=True)
         totals = np.bincount(np.repeat(np.arange(runs), m) * len(one) + path, weighted, runs * len(one))
         totals = totals.reshape(runs, len(one))
 
-        values = np.zeros((runs, len(policies.actions)))
+        values, gross = np.zeros((2, runs, len(policies.actions)))
         stage = np.arange(trial.horizon)[:, None]
         for part in chunks(len(one), trial.horizon * len(policies.actions), 2**22):
             follows = (policies.actions[:, stage, states[:, one[part]]] == actions[:, one[part]]).all(1)
             values += totals[:, part] @ follows.T
-        return Member(policies, ties.best(values, rng, scale=abs(totals).sum(1, keepdims=True))[:, None])
+            gross += abs(totals[:, part]) @ follows.T
+        return Member(policies, ties.best(values, rng, error=ROUNDING * (1 + m) ** 0.5 * gross)[:, None])
 
     def needs_rows(self, construction: Trial) -> bool:
         return True

@@ -6,7 +6,7 @@ import numpy as np
 
 from hardcmdp import checks
 from hardcmdp.algorithms.regression import Stage, backward, least_squares
-from hardcmdp.arrays import TIE, Floats, Ints, derived
+from hardcmdp.arrays import ROUNDING, Floats, Ints, derived
 from hardcmdp.bounds.murphy import Constants
 from hardcmdp.envs import catalogue, tables
 from hardcmdp.envs.trial import Trial
@@ -34,7 +34,7 @@ class Population:
         chance, states = found.start_law()
         self.start: Floats = np.bincount(states, chance, found.n_states).astype(float)
         """[state] the law of O_0."""
-        self.explored = self.occupancy(np.broadcast_to(found.behaviour(), self._shape))
+        self.explored = self.occupancy(np.broadcast_to(found.behaviour_law(), self._shape))
         """[stage, state, action] the law of the data."""
 
     def occupancy(self, policy: Any, start: Floats | None = None) -> Floats:
@@ -69,7 +69,8 @@ class Population:
     def greedy(self, q: Floats) -> Ints:
         """The policy that is greedy in Q, with ties going to the lowest action."""
         q = checks.array("q", q, self._shape)
-        return np.asarray(np.argmax(q >= q.max(-1, keepdims=True) - TIE * abs(q).max((1, 2), keepdims=True), axis=-1))
+        best, unit = q.max(-1, keepdims=True), np.minimum(abs(q).max((1, 2), keepdims=True), 1)
+        return np.asarray(np.argmax(q >= best - 16 * ROUNDING * np.maximum(abs(best), unit), axis=-1))
 
     def linear(self, coefficients: Any) -> Floats:
         """The Q-function θ_t·q_t, from each stage's coefficients. It is 0 where a stage cannot be."""
@@ -206,7 +207,7 @@ def _sampled(trial: Trial, features: str) -> list[Stage]:
     actions = [np.full(len(points), action) for action in range(trial.n_actions)]
     options = [trial.features(features, 0, points, action)[None] for action in actions]
     means = [sum(p * reward for p, _, reward in trial.outcomes(0, points, action)) for action in actions]
-    weight = np.outer(trial.behaviour(), chance).reshape(1, -1)
+    weight = np.outer(trial.behaviour_law(), chance).reshape(1, -1)
     return [Stage(np.hstack(options), weight, np.hstack(means)[None], np.zeros(0, int), options)]
 
 

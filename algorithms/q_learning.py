@@ -40,8 +40,8 @@ class BatchQ(TrialLearner):
         def regress(features: Floats, targets: Floats, weight: Floats) -> Predictor:
             if self.regressor is None:
                 return least_squares(features, targets, weight)
-            fitted = estimators.fit(self.regressor, features[0], targets[0], rng)
-            return lambda rows: np.reshape(fitted.predict(rows[0]) if rows.size else [], (1, -1))
+            fitted = estimators.fit(self.regressor, features[0], targets[0].copy(), rng)
+            return lambda rows: np.reshape(fitted.predict(rows[0].copy()) if rows.size else [], (1, -1))
 
         trial = batch.construction
         assert isinstance(trial, Trial)

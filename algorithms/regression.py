@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from hardcmdp.arrays import Floats, Ints, Values
+from hardcmdp.arrays import ROUNDING, Floats, Ints, Values
 
 Predictor = Callable[[Floats], Floats]
 """A fitted Q-function: features [run or 1, row, feature] -> values [run, row]."""
@@ -38,6 +38,8 @@ class Linear:
     """Q = θ·q(history, action), with coefficients θ [run, feature]."""
 
     coefficients: Floats
+    error: Floats | None = None
+    """[run, feature] how far rounding can have moved each."""
 
     def __call__(self, features: Floats) -> Floats:
         if len(features) == 1:
@@ -78,7 +80,8 @@ def least_squares(features: Floats, targets: Floats, weight: Floats) -> Linear:
     n_rows, width = features.shape[1:]
     if len(features) == 1 and np.count_nonzero(features[0], axis=1).max(initial=0) <= 1:  # a table: no system to solve
         squares = weight @ features[0] ** 2
-        return Linear((weight * targets) @ features[0] / np.where(squares > 0, squares, 1))
+        squares, gross = np.where(squares > 0, squares, 1), (weight * abs(targets)) @ abs(features[0])
+        return Linear((weight * targets) @ features[0] / squares, ROUNDING * gross / squares)
     if len(features) == 1 and len(weight) > width:  # shared rows: one product serves every run
         outer = features[0, :, :, None] * features[0, :, None, :]
         gram = (weight @ outer.reshape(n_rows, width * width)).reshape(-1, width, width)
@@ -86,21 +89,25 @@ def least_squares(features: Floats, targets: Floats, weight: Floats) -> Linear:
     else:
         weighted = (features * weight[..., None]).mT
         gram, moment = weighted @ features, (weighted @ targets[..., None])[..., 0]
-    return Linear(_minimum_norm(gram, moment[..., None])[..., 0])
+    inverse = _pseudo_inverse(gram)
+    theta = np.vecdot(inverse, moment[:, None])
+    # Skeel's bound, with |q|·|y| summed by Cauchy and Schwarz.
+    gross = np.sqrt(np.diagonal(gram, 0, 1, 2) * np.vecdot(weight * targets, targets)[:, None])
+    return Linear(
+        theta, ROUNDING * np.vecdot(abs(inverse), (np.vecdot(abs(gram), abs(theta)[:, None]) + gross)[:, None])
+    )
 
 
-def _minimum_norm(gram: Floats, moment: Floats) -> Floats:
-    """pinv(gram) @ moment. A plain solve is several times faster, and serves wherever it is provably as good."""
+def _pseudo_inverse(gram: Floats) -> Floats:
+    """A plain inverse is several times faster, and serves wherever it is provably as good."""
     index = np.arange(gram.shape[-1])
     diagonal = gram[:, index, index]
-    # A feature that is 0 on every row gets coefficient 0 from any positive diagonal entry.
-    diagonal = np.where(diagonal > 0, diagonal, np.maximum(diagonal.max(-1, keepdims=True), 1e-300))
-    gram[:, index, index] = diagonal
+    used = diagonal > 0  # a feature that is 0 on every row stands apart, whatever is put on its diagonal
+    gram = gram.copy()
+    gram[:, index, index] = diagonal = np.where(used, diagonal, np.maximum(diagonal.max(-1, keepdims=True), 1e-300))
     # Scaled to a unit diagonal, the smallest eigenvalue is at least the determinant over e.
     singular = np.linalg.slogdet(gram)[1] - np.log(diagonal).sum(-1) < np.log(1e-5)
-    if not singular.any():
-        return np.linalg.solve(gram, moment)
-    solution = np.empty_like(moment)
-    solution[~singular] = np.linalg.solve(gram[~singular], moment[~singular])
-    solution[singular] = np.linalg.pinv(gram[singular], rcond=1e-13, hermitian=True) @ moment[singular]
-    return solution
+    inverse = np.empty_like(gram)
+    inverse[~singular] = np.linalg.inv(gram[~singular])
+    inverse[singular] = np.linalg.pinv(gram[singular], rcond=1e-13, hermitian=True)
+    return np.asarray(inverse * used[:, None])

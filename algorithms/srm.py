@@ -11,7 +11,7 @@ from hardcmdp import checks
 from hardcmdp.algorithms import expressible, population, ties
 from hardcmdp.algorithms.regression import Linear, Stage, backward, least_squares, residuals
 from hardcmdp.algorithms.stages import Regime, TrialLearner, regressions, width
-from hardcmdp.arrays import Floats, Ints
+from hardcmdp.arrays import TIE, Floats, Ints
 from hardcmdp.bounds import murphy
 from hardcmdp.envs.construction import Construction
 from hardcmdp.envs.counts import Counts
@@ -57,7 +57,8 @@ class StructuralRiskQ(TrialLearner):
             fits = backward(stages, least_squares)
             regimes.append(Regime(trial, name, fits, len(stages[0].weight), rng))
             risks.append(_held_out(stages) if self.penalty == "cv" else _bound(trial, name, stages, fits))
-        return Chosen(regimes, ties.best(-np.stack(risks, axis=-1), rng))
+        risk = np.stack(risks, axis=-1)
+        return Chosen(regimes, ties.best(-risk, rng, error=TIE * risk))
 
     def needs_rows(self, construction: Trial) -> bool:
         return self.penalty == "cv" or super().needs_rows(construction)

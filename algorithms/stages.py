@@ -10,7 +10,7 @@ from hardcmdp import checks
 from hardcmdp.algorithms import expressible
 from hardcmdp.algorithms.learner import Learner
 from hardcmdp.algorithms.regression import Linear, Predictor, Stage
-from hardcmdp.arrays import TIE, Floats, Ints, Values, derived
+from hardcmdp.arrays import ROUNDING, TIE, Floats, Ints, Values, derived
 from hardcmdp.envs import tables
 from hardcmdp.envs.construction import Construction
 from hardcmdp.envs.counts import Cells, Counts
@@ -34,6 +34,13 @@ class TrialLearner(Learner):
         checks.size("The number of features", width(construction, self.feature_set(construction)), MAX_FEATURES)
         for stage in range(construction.horizon * construction.finite):
             construction.options(self.feature_set(construction), stage)
+
+    def resolution(self, construction: Trial) -> float:
+        """Features that overlap spread the rounding of the largest reward over all of Q."""
+        stages = range(construction.horizon * construction.finite)
+        rows = (row for t in stages for row in construction.options(self.feature_set(construction), t))
+        overlap = any(np.count_nonzero(row, axis=-1).max() > 1 for row in rows)
+        return ROUNDING * float(abs(tables.kernel(construction).reward).max()) if overlap else 0.0
 
     def feature_set(self, trial: Trial) -> str:
         return trial.feature_set(self.features)
@@ -91,11 +98,16 @@ def _options(trial: Trial, name: str, stage: int, state: Values) -> list[Floats]
     return [trial.features(name, stage, state, np.array(action)) for action in range(trial.n_actions)]
 
 
-def greedy(q: Floats, priority: Ints) -> Ints:
-    """[run, node] the best action in q [run, node, action], with ties going to the highest priority [run, action]."""
-    top = tables.largest(q)
-    tied = q >= (top - TIE * abs(q).max((1, 2))[:, None])[..., None]
-    return np.asarray(np.argmax(tied * (1 + priority[:, None]), axis=-1))
+def greedy(fit: Predictor, options: Sequence[Floats], priority: Ints) -> Ints:
+    """[run, node] the best action under the fit, with ties going to the highest priority [run, action]."""
+    q = np.stack([fit(features) for features in options], axis=-1)
+    top = tables.largest(q)[..., None]
+    margin = ROUNDING * abs(top)
+    if isinstance(fit, Linear) and fit.error is not None:
+        error = np.stack([Linear(fit.error)(abs(features)) for features in options], axis=-1)
+        error += np.take_along_axis(error, q.argmax(-1)[..., None], -1)
+        margin = np.minimum(error, TIE * abs(q).max((1, 2), keepdims=True))
+    return np.asarray(np.argmax((q >= top - margin) * (1 + priority[:, None]), axis=-1))
 
 
 class Regime(Policy):
@@ -112,8 +124,7 @@ class Regime(Policy):
         else:
             options = _options(self.trial, self.name, nodes.step, nodes.state[None])
             place = np.arange(len(nodes.run))
-        q = np.stack([self.fits[nodes.step](features) for features in options], axis=-1)
-        return np.asarray(greedy(q, self.priority[nodes.step])[nodes.run, place])
+        return np.asarray(greedy(self.fits[nodes.step], options, self.priority[nodes.step])[nodes.run, place])
 
     def regrets(self, construction: Construction, truth: Ints) -> Floats:
         first = self.fits[0]

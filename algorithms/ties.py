@@ -4,16 +4,17 @@ from collections.abc import Callable
 
 import numpy as np
 
-from hardcmdp.arrays import TIE, Bools, Floats, Hashes, Ints, Values, digest
+from hardcmdp.arrays import ROUNDING, TIE, Bools, Floats, Hashes, Ints, Values, digest
 from hardcmdp.envs.policies import Nodes, Policy
 from hardcmdp.envs.tables import largest
 
 
-def best(scores: Floats, rng: np.random.Generator, scale: Values = None) -> Ints:
-    """[...] where a largest score is on the last axis. The tolerance is relative to `scale`, else to that score."""
+def best(scores: Floats, rng: np.random.Generator, error: Values = None) -> Ints:
+    """[...] where a largest score is on the last axis. `error` is each score's; by default, a log-likelihood's."""
     place = scores.argmax(-1)
     top = np.take_along_axis(scores, place[..., None], -1)
-    tied = scores >= top - TIE * (np.maximum(abs(top), 1) if scale is None else scale)
+    margin = TIE * np.maximum(abs(top), 1) if error is None else error + np.take_along_axis(error, place[..., None], -1)
+    tied = scores >= top - margin
     several = np.count_nonzero(tied, axis=-1) > 1
     place[several] = np.where(tied[several], rng.random(tied[several].shape), -1).argmax(-1)
     return np.asarray(place)
@@ -29,7 +30,8 @@ def best_few(scores: Floats, count: int, rng: np.random.Generator) -> Bools:
 
 def settled(q: Floats, where: Hashes) -> Ints:
     """[node] a best action in q [node, action]. A hash of the node breaks ties, so asking again gives the same."""
-    tied = q >= (largest(q) - TIE * largest(abs(q)))[:, None]
+    top = largest(q)[:, None]
+    tied = q >= top - ROUNDING * abs(top)
     return np.asarray(np.argmax(tied * (digest(where[:, None], np.arange(q.shape[-1])) | np.uint64(1)), axis=-1))
 
 

@@ -11,14 +11,26 @@ from hardcmdp.envs.views import View
 
 
 def find(problem: Any) -> Any:
-    """What an id, with or without its namespace, or a "module:Class" names. Anything else is returned as it is."""
+    """What an id, with or without its namespace, or a "module:Class" names. Anything else is returned as it is.
+
+    As in `gym.make`, "module:id" first loads the module, or the file, that registers the id.
+    """
     if not isinstance(problem, str):
         return problem
-    name = problem.removeprefix("hardcmdp:") if f"{registry.NAMESPACE}/" in problem else problem
-    name = name.removeprefix(f"{registry.NAMESPACE}/")
-    if ":" not in name:
-        name = registry.CONSTRUCTIONS[checks.choice("environment", name, registry.CONSTRUCTIONS)]
-    return loading.load(name)
+    source, _, name = problem.rpartition(":")
+    if source and name.isidentifier():
+        return loading.load(problem)
+    if source:
+        loading.members(source, problem)
+    known = {key.removeprefix(f"{registry.NAMESPACE}/"): value for key, value in registry.added().items()}
+    known = registry.CONSTRUCTIONS | known
+    return find(known[checks.choice("environment", name.removeprefix(f"{registry.NAMESPACE}/"), known)])
+
+
+def portable(problem: Any) -> Any:
+    """The problem as another process can find it, where a user's id is not registered."""
+    added = registry.added() if isinstance(problem, str) else {}
+    return added.get(problem, added.get(f"{registry.NAMESPACE}/{problem}", problem)) if added else problem
 
 
 def accepts(problem: Any, parameter: str) -> bool:

@@ -76,7 +76,7 @@ class CMDP(Construction):
 def checked_mu(cmdp: CMDP, mu: Any) -> Floats:
     """[state, action] a user's μ, or for None the CMDP's own."""
     shape = cmdp.n_states, cmdp.n_actions
-    return cmdp.mu() if mu is None else checks.distribution("mu", checks.array("mu", mu, shape).ravel()).reshape(shape)
+    return checks.distribution("mu", checks.array("mu", cmdp.mu() if mu is None else mu, shape).ravel()).reshape(shape)
 
 
 @derived

@@ -1,11 +1,12 @@
 """What every problem is: a few MDPs, its variants, given by one kernel, and a class of models made of them."""
 
+import copy
 import dataclasses
 import hashlib
 import itertools
 import json
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -60,6 +61,8 @@ class Construction(Sizes, Deriving):
     """The kinds of data that it has."""
     per_step: ClassVar[bool] = False
     """Whether regret is the episode's divided by the horizon."""
+    symmetric: ClassVar[bool] = False
+    """Whether relabelling turns any model into any other, under uniform data. No subclass inherits the claim."""
 
     # What a subclass defines
 
@@ -119,7 +122,8 @@ class Construction(Sizes, Deriving):
 
     def regret(self, policy: Any, model: Any = 0, **view: Any) -> float:
         """A policy's exact regret against the optimal policy."""
-        return float(policies.Outside(policy, self.view(**view), self.n_actions).regrets(self, self.truth(model))[0])
+        outside = policies.Outside(policy, self.view(**view), self.n_actions, asks=policies.THOROUGH)
+        return float(outside.regrets(self, self.truth(model))[0])
 
     def optimal_values(self) -> Floats:
         """[variant] V*."""
@@ -161,7 +165,7 @@ class Construction(Sizes, Deriving):
         """Each context's variant. In a product class, the model is the table itself or a seed for it."""
         if not self.product:
             number = checks.integer("model", model, 0, self.n_models - 1)
-            return np.asarray(np.zeros_like(context) + self.assign(number, context))
+            return checks.indices("assign", self.assign(number, context), context.shape, self.n_variants)
         if isinstance(model, list | tuple | np.ndarray):
             table = checks.array("model", model, (self.n_contexts,))
             for entry in np.unique(table):
@@ -207,6 +211,28 @@ class Construction(Sizes, Deriving):
                 checks.integer("each start state", state.item(), 0, self.n_states - 1)
         return probability[probability > 0], states[probability > 0]
 
+    @derived
+    def behaviour_law(self) -> Floats:
+        """`behaviour`, checked."""
+        return checks.distribution("behaviour()", self.behaviour(), (self.n_actions,))
+
+    def expert_actions(self, variant: Values, step: Values, state: Values) -> Ints:
+        """`expert`, checked."""
+        shape = np.broadcast(variant, step, state).shape
+        return checks.indices("expert", self.expert(variant, step, state), shape, self.n_actions)
+
+    @derived
+    def public(self) -> Self:
+        """A copy for other people's code, with read-only arrays, so that it cannot change what scores it."""
+        shown, copies = copy.copy(self), {}  # type: ignore[var-annotated]
+        shared = {key: value for kind in type(self).__mro__[::-1] for key, value in vars(kind).items() if key[0] != "_"}
+        own = {key: value for key, value in shared.items() if isinstance(value, np.ndarray | list | dict)} | vars(shown)
+        vars(shown).update(copy.deepcopy(own, copies))
+        for value in copies.values():
+            if isinstance(value, np.ndarray):
+                value.flags.writeable = False
+        return shown
+
     def parameters(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
 
@@ -220,7 +246,7 @@ class Construction(Sizes, Deriving):
         for field in dataclasses.fields(self):  # JSON and NumPy spell the same values in several ways
             object.__setattr__(self, field.name, _plain(getattr(self, field.name), field.type))
         self.check()
-        for size in ("horizon", "n_actions", "n_variants", "n_contexts", *["n_states"] * self.finite):
+        for size in ("horizon", "n_actions", "n_variants", "n_contexts", "n_models", *["n_states"] * self.finite):
             if not hasattr(self, size):
                 raise checks.UsageError(f"{type(self).__name__} must state its {size}")
             checks.integer(size, getattr(self, size), 1, 2**62)
@@ -228,8 +254,13 @@ class Construction(Sizes, Deriving):
             raise checks.UsageError(
                 "a product class allows any variant in each context, so it has no assign or n_models"
             )
+        if type(self).behaviour is not Construction.behaviour:
+            self.behaviour_law()
         if self.small:
             tables.kernel(self)
+        elif self.finite:  # a sample, since it may be stepped in and never tabulated
+            sizes = [[self.n_variants], [self.n_states], [self.n_actions]]
+            tables.checked_outcomes(self, *np.random.default_rng(0).integers(sizes, size=(3, 256)))
 
 
 def pick(probability: Floats, size: int, rng: np.random.Generator) -> Ints:

@@ -14,7 +14,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from hardcmdp.arrays import Bools, Floats, Hashes, Ints, digest
+from hardcmdp import checks
+from hardcmdp.arrays import MAX_ENTRIES, Bools, Floats, Hashes, Ints, digest
 from hardcmdp.envs import tables
 from hardcmdp.envs.construction import Construction
 from hardcmdp.envs.data import Data
@@ -72,7 +73,9 @@ class Counts:
         width, n_cells = tables.assignment(self.construction).shape[1], self.n.shape[-1]
         place = np.ravel_multi_index((self.cells.context, *index), (width, *shape))
         adder = sparse.csr_array((np.ones(n_cells), (np.arange(n_cells), place)), (n_cells, width * np.prod(shape)))
-        return np.asarray(self.n.reshape(-1, n_cells) @ adder).reshape(len(self.n), -1, *shape)
+        return np.asarray(self.n.reshape(len(self.n) * self.n.shape[1], n_cells) @ adder).reshape(
+            len(self.n), -1, *shape
+        )
 
 
 class Layer(NamedTuple):
@@ -96,11 +99,11 @@ class Flow:
         first = levels[0].node[:, start]
         context, state, node = _representatives(first, *np.broadcast_arrays(np.arange(len(first))[:, None], start))
         weights = tables.context_weights(construction).reshape(construction.n_factors, -1, 1) * chance
-        self.entry = np.append(weights.reshape(len(weights), -1) @ _adder(node.ravel(), len(context)), 0)
-        """[factor·node + 1] where an episode begins."""
+        self.entry = np.append(weights.reshape(len(weights), -1) @ _adder(node.ravel(), len(context)), 0).clip(0, 1)
+        """[factor·node + 1] where an episode begins. A sum of chances can pass 1 by rounding, which NumPy refuses."""
 
         self.layers: list[Layer] = []
-        parts = [np.zeros((5, 0), int)]
+        parts, entries = [np.zeros((5, 0), int)], 0
         for step, level in enumerate(levels):
             if not len(context):
                 break
@@ -110,6 +113,10 @@ class Flow:
             later = levels[step + 1].node[cells[0], following] if step + 1 < len(levels) else 0 * following
             context, state, node = _representatives(later, cells[0], following)
             self.layers.append(Layer(probability, kept, _adder(node, len(context))))
+            entries += probability.size + cells.size
+            checks.size(
+                "The tables for drawing counts (models × transitions, over all steps)", entries, 2 * MAX_ENTRIES
+            )
         self.cells = Cells(construction, *np.hstack(parts))
         self.cost = construction.n_factors * sum(layer.probability[0].size for layer in self.layers)
         """Array entries for each run."""
@@ -172,11 +179,12 @@ def _chances(construction: Construction, data: Data, step: int, pairs: Ints) -> 
     probability = tables.kernel(construction).probability
     state, action = np.divmod(pairs, construction.n_actions)
     chances = probability[:, state, action]
+    chances /= chances.sum(-1, keepdims=True)
     if data.kind == "expert":
         variant = np.arange(len(probability)).reshape(-1, *[1] * pairs.ndim)
-        chances *= (construction.expert(variant, step, state) == action)[..., None]
+        chances *= (construction.expert_actions(variant, step, state) == action)[..., None]
     elif data.kind == "explore":
-        chances *= construction.behaviour()[action][..., None]
+        chances *= construction.behaviour_law()[action][..., None]
     elif data.kind == "iid":
         chances *= data.mu(construction)[pairs][..., None]
     return chances

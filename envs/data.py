@@ -6,7 +6,7 @@ import numpy as np
 
 from hardcmdp import checks
 from hardcmdp.arrays import Floats
-from hardcmdp.envs.cmdp import CMDP
+from hardcmdp.envs.cmdp import CMDP, checked_mu
 from hardcmdp.envs.construction import Construction
 
 KINDS = {
@@ -37,7 +37,7 @@ class Data:
         if self.kind not in construction.kinds:
             known = " and ".join(construction.kinds)
             raise checks.UsageError(f"{type(construction).__name__} has no {self.kind} data, only {known}")
-        if self.concentratability is not None:
+        if self.kind == "iid" and not self.is_uniform(construction):
             self.mu(construction)
 
     def is_uniform(self, construction: Construction) -> bool:
@@ -46,4 +46,4 @@ class Data:
     def mu(self, construction: Construction) -> Floats:
         """[pair] μ over state·A + action."""
         assert isinstance(construction, CMDP)
-        return np.ravel(construction.mu(self.concentratability))
+        return np.ravel(checked_mu(construction, construction.mu(self.concentratability)))

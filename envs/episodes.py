@@ -63,7 +63,7 @@ class Episodes:
             after.append(view.observe(context, step + 1, following[0], before[-1], action[0]))
         actions, rewards = [step.action[0] for step in self.steps], [step.reward[0] for step in self.steps]
         seen, taken, paid, then = (np.stack(part, axis=1) for part in (before, actions, rewards, after))
-        return Batch(seen, taken, paid, then, self.data.kind, self.construction)
+        return Batch(seen, taken, paid, then, self.data.kind, self.construction.public())
 
 
 def entries(construction: Construction) -> int:
@@ -85,14 +85,21 @@ def draw(
     following = construction.draw_start(size, rng)
     steps = []
     for step in range(construction.horizon):
-        if data.kind == "expert":
-            state, action = following, construction.expert(variant, step, following).astype(int)
-        elif data.kind == "explore":
-            state, action = following, pick(construction.behaviour(), size, rng)
-        elif data.is_uniform(construction):  # which needs no table
-            state, action = (rng.integers(n, size=size) for n in (construction.n_states, construction.n_actions))
-        else:
-            state, action = np.divmod(pick(data.mu(construction), size, rng), construction.n_actions)
+        state, action = pairs(construction, data, variant, step, following, rng)
         following, reward = construction.draw_outcome(variant, step, state, action, rng)
         steps.append(Step(*(part.reshape(shape + part.shape[1:]) for part in (state, action, reward, following))))
     return Episodes(construction, data, context, steps)
+
+
+def pairs(
+    construction: Construction, data: Data, variant: Ints, step: int, reached: Values, rng: np.random.Generator
+) -> tuple[Values, Ints]:
+    """Each episode's state and action at this step, given the state that it has reached."""
+    size = len(variant)
+    if data.kind == "expert":
+        return reached, construction.expert_actions(variant, step, reached)
+    if data.kind == "explore":
+        return reached, pick(construction.behaviour_law(), size, rng)
+    if data.is_uniform(construction):  # which needs no table
+        return rng.integers(construction.n_states, size=size), rng.integers(construction.n_actions, size=size)
+    return np.divmod(pick(data.mu(construction), size, rng), construction.n_actions)

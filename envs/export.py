@@ -1,22 +1,18 @@
 """Episodes for other tools: CSV, NumPy's .npz, and Minari datasets."""
 
-import dataclasses
 import functools
 import io
 import os
-import re
-import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import gymnasium
 import numpy as np
 import pandas as pd
 
-from hardcmdp import checks, files, registry
+from hardcmdp import checks, files
 from hardcmdp.arrays import MAX_ENTRIES
-from hardcmdp.envs import catalogue
+from hardcmdp.envs import catalogue, datasets
 from hardcmdp.envs.data import Data
 from hardcmdp.envs.episodes import Batch, Episodes, draw
 from hardcmdp.envs.trial import Trial
@@ -56,7 +52,7 @@ def sample(
     drawn = draw(construction, source, functools.partial(construction.variants, model), (1, count), rng)
     batch = drawn.batch(view)
     if minari is not None:
-        _minari(batch, minari, env, dict(params or {}))
+        datasets.create(batch, minari, env, params or {})
     if out is not None and suffix == ".npz":
         files.write(Path(out), _npz(batch))
     elif out is not None:
@@ -111,34 +107,3 @@ def _npz(batch: Batch) -> bytes:
         action_size=batch.construction.n_actions,
     )
     return content.getvalue()
-
-
-def _minari(batch: Batch, name: str, env: Any, params: dict[str, Any]) -> None:
-    minari = checks.extra("minari", "minari")
-    checks.extra("h5py", "minari")
-    if not re.fullmatch(r"([-\w]{2,}/)*[-\w]+-v\d+", name):
-        raise checks.UsageError(f"a Minari dataset's id looks like hardcmdp/tree-v0, not {name!r}")
-    if not isinstance(env, str):
-        raise checks.UsageError('Minari must be able to make the environment again, so name it by id or "module:Class"')
-    known = catalogue.env_id(batch.construction)
-    spec = gymnasium.spec(f"{registry.NAMESPACE}/{known if known in registry.CONSTRUCTIONS else 'Tree-v0'}")
-    if known not in registry.CONSTRUCTIONS:
-        spec = dataclasses.replace(spec, id=f"{known}-v0", kwargs={"construction": env})
-    seen = np.concatenate([batch.observations, batch.next_observations[:, -1:]], axis=1)
-    buffers = [
-        minari.data_collector.EpisodeBuffer(
-            observations=o, actions=a, rewards=r, terminations=end, truncations=np.zeros_like(end)
-        )
-        for o, a, r, end in zip(seen, batch.actions, batch.rewards, _terminals(batch), strict=True)
-    ]
-    if minari.storage.get_dataset_path(name).exists():
-        raise checks.UsageError(
-            f"the Minari dataset {name} exists. Choose another id, or delete it with `minari delete`"
-        )
-    with warnings.catch_warnings(), files.naming(Path(name), "write the Minari dataset"):
-        warnings.filterwarnings("ignore", ".*is set to None")  # its author and address, which are the user's to give
-        description = f"{len(buffers):,} episodes of {batch.data} data from hard-cmdp"
-        environment = gymnasium.make(spec, **params)
-        minari.create_dataset_from_buffers(
-            name, buffers, env=environment, algorithm_name=batch.data, description=description
-        )

@@ -32,15 +32,15 @@ class Face:
     def _begin(self, size: int, context: Any, rng: np.random.Generator) -> tuple[Ints, Ints, Values, Values]:
         """The contexts, variants, states and observations with which `size` episodes begin."""
         construction = self.construction
-        if context is None:
-            contexts = construction.draw_contexts(size, rng)
-        else:
-            given = np.ravel(np.array(context, object)).tolist()
-            if len(given) not in (1, size):
-                raise checks.UsageError(f"context must be one integer, or one for each of the {size} copies")
-            contexts = np.resize([checks.integer("context", c, 0, construction.n_contexts - 1) for c in given], size)
+        contexts = construction.draw_contexts(size, rng) if context is None else self._contexts(size, context)
         state = construction.draw_start(size, rng)
         return contexts, construction.variants(self._model, contexts), state, self._view.observe(contexts, 0, state)
+
+    def _contexts(self, size: int, context: Any) -> Ints:
+        given = np.ravel(np.array(context, object)).tolist()
+        if len(given) not in (1, size):
+            raise checks.UsageError(f"context must be one integer, or one for each of the {size} copies")
+        return np.resize([checks.integer("context", c, 0, self.construction.n_contexts - 1) for c in given], size)
 
     def _invalid(self, action: Any) -> InvalidAction:
         highest = self.construction.n_actions - 1

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
 
 MAX_NODES = 2**22
 """The most situations, states or histories, in which a policy is evaluated at one step."""
+THOROUGH = 1000
+"""How many answers a policy gives, where it may be drawing its actions, before it is believed."""
 
 
 class Nodes(NamedTuple):
@@ -65,12 +68,17 @@ def evaluate(
         weights = np.concatenate([weight * chance for chance, _, _ in outcomes])
         kept = np.flatnonzero(weights > 0)
         parent = kept % len(case)
-        state = np.concatenate([np.broadcast_to(following, case.shape) for _, following, _ in outcomes])[kept].astype(
-            int
-        )
-        remembers = view is not None and view.remembers
-        path = digest(path[node[parent]], action[parent], state) if remembers else digest(case[parent], state)
-        path, one, merged = np.unique(path, return_index=True, return_inverse=True)
+        state = np.concatenate([np.broadcast_to(following, case.shape) for _, following, _ in outcomes])[kept]
+        state = state.astype(int)
+        if view is not None and view.remembers:
+            path, one, merged = np.unique(digest(path[node[parent]], action[parent], state), True, True)
+        elif len(run) * construction.n_states < 4 * len(kept):  # dense, so that there is no need to sort
+            place = case[parent] * construction.n_states + state
+            last = np.full(len(run) * construction.n_states, -1)
+            last[place] = np.arange(len(place))
+            one, merged = last[last >= 0], (np.cumsum(last >= 0) - 1)[place]
+        else:
+            _, one, merged = np.unique(digest(case[parent], state), True, True)
         limit = min(MAX_NODES, MAX_ENTRIES // observation.shape[1]) if observation is not None else MAX_NODES
         remedy = "A deterministic policy, or one that sees no history, reaches fewer"
         checks.size(f"The number of situations that the policy reaches at step {step + 1}", len(one), limit, remedy)
@@ -79,6 +87,16 @@ def evaluate(
         if view and observation is not None:
             observation = view.observe(context[case], step + 1, state, observation[node[parent]], action[parent])
     return total
+
+
+@derived
+def _breadth(construction: Construction) -> int:
+    """About the most outcomes that one deterministic policy meets at one step."""
+    if not construction.finite:
+        return 16 * len(construction.start_law()[0])
+    slots, start = tables.kernel(construction).reward.shape[-1], len(construction.start_law()[0])
+    states = max(map(len, tables.reachable(construction)))
+    return int(8 * slots * min(states, start * slots ** min(construction.horizon, 20)))
 
 
 def variants(construction: Construction, truth: Ints) -> Ints:
@@ -106,10 +124,18 @@ class Policy:
         run, context = np.indices(variant.shape).reshape(2, -1)
         values = [
             evaluate(construction, self.act, run[part], context[part], variant.ravel()[part], self.view)
-            for part in chunks(variant.size, len(construction.start_law()[0]), 2**16)
+            for part in chunks(variant.size, _breadth(construction), 2**20)
         ]
         lost = construction.optimal_values()[variant] - np.concatenate(values).reshape(variant.shape)
         return np.asarray(lost @ tables.context_weights(construction) / construction.regret_unit)
+
+
+@dataclass(frozen=True)
+class Uniform(Policy):
+    n_actions: int
+
+    def act(self, nodes: Nodes) -> Floats:
+        return np.full((len(nodes.run), self.n_actions), 1 / self.n_actions)
 
 
 @dataclass(frozen=True)
@@ -138,7 +164,7 @@ def table_regrets(construction: Construction, policies: tables.PolicyClass, vari
     lost = known[pair]
     if np.isnan(lost.sum()):
         missing = np.unique(pair[np.isnan(lost)])
-        for part in chunks(len(missing), 1, 2**16):
+        for part in chunks(len(missing), _breadth(construction), 2**20):
             variant, table = np.divmod(missing[part], len(policies.actions))
             values = evaluate(
                 construction, lambda at: policies.actions[at.run, at.step, at.state], table, table, variant
@@ -161,14 +187,29 @@ class Outside(Policy):
     For each observation it gives an action, or a probability for each action.
     """
 
-    def __init__(self, policy: Any, view: View, n_actions: int) -> None:
+    def __init__(self, policy: Any, view: View, n_actions: int, asks: int = 0) -> None:
         if not (hasattr(policy, "predict") or callable(policy)):
             raise checks.UsageError(
                 f"a policy is a function of an observation or has a predict method, and {policy!r:.60} is neither"
             )
-        self.policy, self.view, self.n_actions = policy, view, n_actions
+        self.policy, self.view, self.n_actions, self.asks = policy, view, n_actions, asks
+
+    def regrets(self, construction: Construction, truth: Ints) -> Floats:
+        self._again = self.asks / construction.horizon
+        return super().regrets(construction, truth)
 
     def act(self, nodes: Nodes) -> Values:
+        """With `asks`, it is asked until it has given about that many more answers in all, which must agree."""
+        answers = self._ask(nodes)
+        for _ in range(math.ceil(self._again / len(answers))):
+            if np.shape(again := self._ask(nodes)) != answers.shape or abs(again - answers).max() > 1e-9:
+                raise checks.UsageError(
+                    "its policy answers differently when asked twice. Break ties when fitting, or return "
+                    "probabilities in place of drawing an action"
+                )
+        return answers
+
+    def _ask(self, nodes: Nodes) -> Values:
         seen = nodes.observation.copy()  # the policy may write on it
         answers = self.policy.predict(seen) if hasattr(self.policy, "predict") else [self.policy(one) for one in seen]
         try:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from hardcmdp import checks
-from hardcmdp.arrays import MAX_ENTRIES, TIE, Floats, Ints, chunks, derived, digest
+from hardcmdp.arrays import MAX_ENTRIES, ROUNDING, Floats, Ints, Values, chunks, derived
 
 if TYPE_CHECKING:
     from hardcmdp.envs.construction import Construction
@@ -36,11 +36,16 @@ class Kernel:
         q = immediate
         yield q
         for _ in range(horizon - 1):
-            value = largest(q)
-            q = immediate + sum(
-                probability[..., slot] * value[..., self.successor[..., slot]] for slot in range(probability.shape[-1])
-            )
+            q = immediate + self.expected(probability, largest(q))
             yield q
+
+    def expected(self, probability: Floats, value: Floats) -> Floats:
+        """[..., state, action] the mean of the next state's value [..., state]."""
+        if probability.shape[-1] > 8:
+            return np.asarray(np.vecdot(probability, value[..., self.successor]))
+        return np.asarray(
+            sum(probability[..., o] * value[..., self.successor[..., o]] for o in range(probability.shape[-1]))
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,34 +72,58 @@ def kernel(construction: Construction) -> Kernel:
     checks.size("The horizon of a problem to plan in", construction.horizon, MAX_HORIZON)
     checks.size("PLAN's work (the kernel's table × horizon)", entries * construction.horizon, MAX_PLAN)
 
+    chances, states, rewards = checked_outcomes(construction, *np.ix_(*map(np.arange, shape)))
+    rows = states.shape[1]  # one row serves all variants where they agree on what can happen
+    possible = (chances.any(1, keepdims=True) if rows == 1 else chances > 0).reshape(-1, *shape[1:])
+    states, rewards = states.reshape(possible.shape), rewards.reshape(possible.shape)
+    slots = np.empty(possible.shape, np.int32)
+    unit = min(1.0, abs(rewards).max())
+    for part in chunks(shape[1], slots[:, 0].size):
+        slots[:, part] = _slots(np.where(possible[:, part], states[:, part], -1), rewards[:, part], unit)
+    n_slots = int(slots.max()) + 1
+    checks.size("The kernel's table with every variant's outcomes", entries // n_outcomes * n_slots, MAX_ENTRIES)
+
+    successor, reward = np.zeros((*shape[1:], n_slots + 1), int), np.zeros((*shape[1:], n_slots + 1))
+    variant, state, action = np.ix_(*map(np.arange, shape))
+    successor[state, action, slots], reward[state, action, slots] = states, rewards  # slot −1 is the spare one
+    probability = np.zeros((*shape, n_slots))
+    for chance, slot in zip(chances, np.split(slots, n_outcomes), strict=True):
+        probability[variant, state, action, slot] += chance
+    return Kernel(probability, successor[..., :-1], reward[..., :-1])
+
+
+def checked_outcomes(construction: Construction, *arguments: Ints) -> tuple[Floats, Ints, Floats]:
+    """The kernel at (variant, state, action): probabilities, states and rewards, each [outcome, ...]."""
+    shape = np.broadcast(*arguments).shape
     try:
-        outcomes = construction.outcomes(*np.ix_(*map(np.arange, shape)))
-        chances = [np.broadcast_to(chance, shape) for chance, _, _ in outcomes]
-        rows = max(np.broadcast(np.empty((1, 1, 1)), state, reward).shape[0] for _, state, reward in outcomes)
-        results = (rows, *shape[1:])  # one row serves all variants where they agree on what can happen
-        states = np.concatenate([np.broadcast_to(state, results) for _, state, _ in outcomes])
-        rewards = np.concatenate([np.broadcast_to(reward, results) for _, _, reward in outcomes]).astype(float)
-    except ValueError as error:
+        outcomes = construction.outcomes(*arguments)
+        chances = np.stack([np.broadcast_to(chance, shape) for chance, _, _ in outcomes], dtype=float)
+        rows = max(np.broadcast(np.empty((1,) * len(shape)), state, reward).shape[0] for _, state, reward in outcomes)
+        states, rewards = (
+            np.stack([np.broadcast_to(o[part], (rows, *shape[1:])) for o in outcomes]) for part in (1, 2)
+        )
+    except (ValueError, TypeError) as error:
         raise checks.UsageError(
             f"outcomes gets integer arrays, and must return triples that broadcast to {shape}, so it needs np.where "
             f"in place of if ({error})"
         ) from error
-    _check(chances, states, rewards, rows, construction.n_states)
-
-    possible = np.concatenate([chance.reshape(rows, -1, *shape[1:]).any(1) for chance in chances])
-    rounded = np.round(rewards / (abs(rewards).max() or 1), 12)  # or 0.1 + 0.2 would tell its model from one with 0.3
-    slots = _rank(np.where(possible, digest(states, rounded), 0)) - 1  # -1: impossible, and so without a slot
-    n_slots = int(slots.max()) + 1
-    checks.size("The kernel's table with every variant's outcomes", entries // n_outcomes * n_slots, MAX_ENTRIES)
-    successor, reward = np.zeros((*shape[1:], n_slots), int), np.zeros((*shape[1:], n_slots))
-    _, state, action = np.nonzero(possible)
-    successor[state, action, slots[possible]] = states[possible]
-    reward[state, action, slots[possible]] = rewards[possible]
-    probability = np.zeros((*shape, n_slots))
-    for chance, slot in zip(chances, np.split(slots, n_outcomes), strict=True):
-        for index in np.unique(slot):
-            probability[..., index] += chance * (slot == index)
-    return Kernel(probability, successor, reward)
+    total = chances.sum(0, keepdims=True)
+    for wrong, values, fault in (
+        (~(chances >= -1e-15), chances, "has a probability of {}"),
+        (abs(total - 1) > 1e-9, total, "has probabilities that sum to {}, not 1"),
+        (
+            ~((states >= 0) & (states < construction.n_states) & (states % 1 == 0)),
+            states,
+            "leads to {}, which is not a state",
+        ),
+        (~np.isfinite(rewards), rewards, "pays {}"),
+    ):
+        if wrong.any():
+            place = np.unravel_index(wrong.argmax(), wrong.shape)
+            variant, state, action = (np.broadcast_to(part, shape)[place[1:]] for part in arguments)
+            where = f"outcomes(variant={variant}, state={state}, action={action})"
+            raise checks.UsageError(f"{where} {fault.format(f'{values[place]:.10g}')}")
+    return chances.clip(0, 1, out=chances), states.astype(int, copy=False), rewards.astype(float, copy=False)
 
 
 @derived
@@ -102,10 +131,9 @@ def assignment(construction: Construction) -> Ints:
     """[hypothesis, context of a factor] -> variant."""
     shape = construction.n_models, construction.n_contexts // construction.n_factors
     checks.size("The class's table (models × contexts)", shape[0] * shape[1], MAX_ENTRIES)
-    table = np.zeros(shape, int) + construction.assign(*np.ix_(*map(np.arange, shape)))
-    for variant in (table.min(), table.max()):
-        checks.integer("each variant that assign returns", variant.item(), 0, construction.n_variants - 1)
-    return np.asarray(table, int)
+    return checks.indices(
+        "assign", construction.assign(*np.ix_(*map(np.arange, shape))), shape, construction.n_variants
+    )
 
 
 @derived
@@ -150,6 +178,33 @@ def reachable(construction: Construction) -> list[Ints]:
 
 
 @derived
+def resolution(construction: Construction) -> float:
+    """How far rounding can move an episode's regret. Only the rewards that an optimal policy meets count."""
+    if not construction.finite:
+        return ROUNDING * construction.horizon * max(1.0, abs(construction.optimal_values()).max())
+    table, horizon = kernel(construction), construction.horizon
+    variant, state = np.ix_(*map(np.arange, table.probability.shape[:2]))
+    gross: Values = np.zeros(table.probability.shape[:2])  # [variant, state] E Σ|reward|
+    for action in plans(construction).actions.swapaxes(0, 1)[::-1]:
+        later = gross[variant[..., None], table.successor[state, action]]
+        gross = np.vecdot(table.probability[variant, state, action], abs(table.reward[state, action]) + later)
+    magnitude = max(gross[:, construction.start_law()[1]].max(), min(1.0, abs(table.reward).max()))
+    return float(magnitude * (ROUNDING * horizon**0.5 + horizon * abs(table.probability.sum(-1) - 1).max()))
+
+
+def planning_cost(construction: Construction) -> int:
+    """The entries that PLAN keeps for one MDP: its kernel, and each step's Q."""
+    return kernel(construction).reward.size + construction.horizon * construction.n_states * construction.n_actions
+
+
+def least_gap(construction: Construction, above: float) -> float:
+    """The least amount, of those above a floor, by which an action falls short of the best."""
+    table = kernel(construction)
+    gaps = (largest(q)[..., None] - q for q in table.backups(table.probability, construction.horizon))
+    return float(min(gap[gap > above].min(initial=np.inf) for gap in gaps))
+
+
+@derived
 def _plan(construction: Construction) -> tuple[Ints, Floats]:
     table, horizon = kernel(construction), construction.horizon
     chance, start = construction.start_law()
@@ -158,30 +213,20 @@ def _plan(construction: Construction) -> tuple[Ints, Floats]:
     for part in chunks(shape[0], table.reward.size):
         for done, q in enumerate(table.backups(table.probability[part], horizon), 1):
             best = largest(q)
-            actions[part, horizon - done] = np.argmax(q >= (best - TIE * abs(best))[..., None], axis=-1)
+            actions[part, horizon - done] = np.argmax(q >= (best - ROUNDING * abs(best))[..., None], axis=-1)
         values[part] = (best[:, start] * chance).sum(-1)
     return actions, values
 
 
-def _rank(keys: Ints) -> Ints:
-    """Along the first axis, number the distinct keys from 1, and give key 0 the number 0."""
-    order = np.argsort(keys, axis=0, kind="stable")
-    ordered = np.take_along_axis(keys, order, 0)
-    ranks = np.empty(keys.shape, int)
-    np.put_along_axis(ranks, order, np.cumsum(np.diff(ordered, axis=0, prepend=np.uint64(0)) != 0, axis=0), 0)
-    return ranks
+def _slots(states: Ints, rewards: Floats, unit: float) -> Ints:
+    """Along the first axis, number the distinct outcomes from 0, and those with state −1 as −1.
 
-
-def _check(chances: list[Floats], states: Ints, rewards: Floats, rows: int, n_states: int) -> None:
-    total = np.asarray(sum(chances))
-    faults = [(~(chance >= -1e-15), chance, "has a probability of {}") for chance in chances] + [
-        (abs(total - 1) > 1e-9, total, "has probabilities that sum to {}, not 1"),
-        (~((states >= 0) & (states < n_states) & (states % 1 == 0)), states, "leads to {}, which is not a state"),
-        (~np.isfinite(rewards), rewards, "pays {}"),
-    ]
-    for wrong, values, fault in faults:
-        if wrong.any():
-            row, state, action = np.argwhere(wrong)[0]
-            variant = row % rows if values is states or values is rewards else row
-            where = f"outcomes(variant={variant}, state={state}, action={action})"
-            raise checks.UsageError(f"{where} {fault.format(f'{values[row, state, action]:.10g}')}")
+    Rewards that agree to rounding are one, or 0.1 + 0.2 would tell its model from one with 0.3.
+    """
+    order = np.lexsort((rewards, states), axis=0)
+    states, rewards = np.take_along_axis(states, order, 0), np.take_along_axis(rewards, order, 0)
+    apart = np.diff(rewards, axis=0, prepend=0) > ROUNDING * np.maximum(abs(rewards), unit)
+    new = (np.diff(states, axis=0, prepend=-1) != 0) | (apart & (states >= 0))
+    slots = np.empty(states.shape, int)
+    np.put_along_axis(slots, order, np.cumsum(new, axis=0) - 1, 0)
+    return slots

@@ -62,6 +62,8 @@ class Trial(Construction):
         states = tables.reachable(self)[stage][None]
         options = [self.features(name, stage, states, np.full_like(states, action)) for action in range(self.n_actions)]
         if type(self).features is not Trial.features:
+            shape = (*states.shape, *np.shape(options[0])[-1:])
+            options = [checks.array(f"features({name!r}, {stage}, …)", option, shape) for option in options]
             spectrum = np.linalg.svd(np.hstack(options)[0], compute_uv=False)
             if ((1e-13 * spectrum[0] < spectrum) & (spectrum < 1e-5 * spectrum[0])).any():  # see least_squares
                 raise checks.UsageError(f"stage {stage}'s {name} features are nearly dependent. Centre and scale them")
@@ -76,7 +78,6 @@ class Trial(Construction):
         """The largest size of an observation's entry."""
         return float(abs(self.observation(np.arange(self.n_states))).max())
 
-    @derived
     def behaviour(self) -> Floats:
         """[action] the exploration policy p."""
         if self.exploration is None:
@@ -89,7 +90,7 @@ class Trial(Construction):
     @property
     def exploration_bound(self) -> float:
         """Murphy's L: 1/min p(a)."""
-        return float(1 / self.behaviour().min())
+        return float(1 / self.behaviour_law().min())
 
     def view(self, history: bool = False, **unknown: Any) -> views.View:
         for option in unknown:
@@ -98,7 +99,10 @@ class Trial(Construction):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.behaviour()
+        if not self.behaviour_law().all():
+            raise checks.UsageError("behaviour() must give every action a chance above 0")
+        for step in range(self.horizon if type(self).noise is not Construction.noise else 0):
+            checks.real(f"noise({step})", checks.array(f"noise({step})", self.noise(step), ()).item(), 0, ends="[)")
         if self.small:
             self.refuse_hidden_state()
 
@@ -108,7 +112,7 @@ class Trial(Construction):
         if not self.finite:
             return
         table, layers = tables.kernel(self), tables.reachable(self)
-        seen = np.asarray(self.observation(np.arange(self.n_states)), float)
+        seen = checks.array("observation(states)", self.observation(np.arange(self.n_states)))
         if seen.ndim != 2 or len(seen) != self.n_states:
             raise checks.UsageError(f"observation must map states [n] to [n, entry], but returned shape {seen.shape}")
         looks = digest(*seen.T)

@@ -10,10 +10,15 @@ from gymnasium.vector.utils import batch_space
 from hardcmdp import checks
 from hardcmdp.arrays import MAX_ENTRIES, Bools, Floats, Ints, Values
 from hardcmdp.envs.face import METADATA, Face, InvalidAction, ResetNeeded
+from hardcmdp.envs.single import Env
 
 
 class VectorEnv(Face, gymnasium.vector.VectorEnv[Any, Any, Any]):
-    """`num_envs` copies of `Env`, which share a true model and one generator. All three autoreset modes work."""
+    """`num_envs` copies of `Env`, which share a true model. All three autoreset modes work.
+
+    A single seed gives the copies one generator, and they step together. A list gives each copy its own seed, and so
+    the very episodes of `gym.make` with that seed, at the cost of stepping them one by one.
+    """
 
     metadata = METADATA | {"autoreset_mode": AutoresetMode.NEXT_STEP}
     _context: Ints
@@ -29,6 +34,7 @@ class VectorEnv(Face, gymnasium.vector.VectorEnv[Any, Any, Any]):
         num_envs: int = 1,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         render_mode: str | None = None,
+        max_episode_steps: int | None = None,
         **arguments: Any,
     ) -> None:
         super().__init__(construction, render_mode, arguments)
@@ -40,7 +46,13 @@ class VectorEnv(Face, gymnasium.vector.VectorEnv[Any, Any, Any]):
         self.num_envs = checks.integer("num_envs", num_envs, 1, MAX_ENTRIES // self._view.width)
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
+        limit = None if max_episode_steps in (None, -1) else checks.integer("max_episode_steps", max_episode_steps, 1)
+        self._limit, self._last = limit, min(self.construction.horizon, limit or self.construction.horizon)
         self._started = False
+        self._copies: list[Env] = []
+        self._arguments = {"model": self._model} | {
+            key: arguments[key] for key in ("encoding", "history") if key in arguments
+        }
 
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         """`options` may give a `context`, one or one for each copy reset, and a `reset_mask` of the copies to reset."""
@@ -52,25 +64,31 @@ class VectorEnv(Face, gymnasium.vector.VectorEnv[Any, Any, Any]):
             raise checks.UsageError(f"reset_mask must be {self.num_envs} booleans")
         if not (self._started or which.all()):
             raise ResetNeeded("the first reset must be of every copy")
-        if isinstance(seed, list | tuple):  # one for each copy, as Gymnasium's own allow; ours share a generator
-            self.np_random = np.random.default_rng([checks.integer("each seed", one, 0) for one in seed])
-        elif seed is not None:
+        seeds = self._seeds(seed)
+        if seeds is None and seed is not None:
             super().reset(seed=checks.integer("seed", seed, 0))
-        self._restart(which, options.get("context"))
+            self._copies = []
+        elif seeds is not None and not self._copies:
+            self._separate()
+        self._restart(which, options.get("context"), seeds)
         self._started = True
         return self._seen.copy(), {}
 
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
         if not self._started:
             raise ResetNeeded
-        actions, horizon = self._checked(actions), self.construction.horizon
-        over = self._step == horizon
+        actions = self._checked(actions)
+        over = self._step == self._last
         n_over = np.count_nonzero(over)
         if n_over and self._mode is AutoresetMode.DISABLED:
             raise ResetNeeded("some copies have ended: reset them with options={'reset_mask': terminated}")
 
         reward: Floats = np.zeros(self.num_envs)
-        if n_over < self.num_envs:
+        if self._copies:
+            for copy in np.flatnonzero(~over):
+                reward[copy] = self._copies[copy].step(actions[copy])[1]
+            self._gather()
+        elif n_over < self.num_envs:
             state, reward = self.construction.draw_outcome(
                 self._variant, self._step, self._state, actions, self.np_random
             )
@@ -80,20 +98,16 @@ class VectorEnv(Face, gymnasium.vector.VectorEnv[Any, Any, Any]):
             reward[over] = 0
             self._restart(over)
 
-        terminated = self._step == horizon
+        ended, never = self._step == self._last, np.zeros(self.num_envs, bool)
         info: dict[str, Any] = {}
-        if self._mode is AutoresetMode.SAME_STEP and terminated.any():
+        if self._mode is AutoresetMode.SAME_STEP and ended.any():
             final = np.full(self.num_envs, None)
-            for copy in np.flatnonzero(terminated):
+            for copy in np.flatnonzero(ended):
                 final[copy] = self._seen[copy].copy()
-            info = {
-                "final_obs": final,
-                "_final_obs": terminated.copy(),
-                "final_info": {},
-                "_final_info": terminated.copy(),
-            }
-            self._restart(terminated)
-        return self._seen.copy(), reward, terminated, np.zeros(self.num_envs, bool), info
+            info = {"final_obs": final, "_final_obs": ended.copy(), "final_info": {}, "_final_info": ended.copy()}
+            self._restart(ended)
+        terminated = ended if self._last == self.construction.horizon else never
+        return self._seen.copy(), reward, terminated, ended.copy() if self._last == self._limit else never, info
 
     def render(self) -> Any:
         if self.render_mode is None:
@@ -102,8 +116,14 @@ class VectorEnv(Face, gymnasium.vector.VectorEnv[Any, Any, Any]):
             raise ResetNeeded
         return tuple(map(self._draw, self._context, self._variant, self._step, self._state))
 
-    def _restart(self, which: Bools, context: Any = None) -> None:
+    def _restart(self, which: Bools, context: Any = None, seeds: list[int | None] | None = None) -> None:
         size = int(np.count_nonzero(which))
+        if self._copies:
+            options = [None] * size if context is None else [{"context": c} for c in self._contexts(size, context)]
+            for copy, option in zip(np.flatnonzero(which), options, strict=True):
+                self._copies[copy].reset(seed=seeds[copy] if seeds else None, options=option)
+            self._gather()
+            return
         begun = (*self._begin(size, context, self.np_random), np.zeros(size, int))
         if size == self.num_envs:
             self._context, self._variant, self._state, self._seen, self._step = begun
@@ -112,6 +132,34 @@ class VectorEnv(Face, gymnasium.vector.VectorEnv[Any, Any, Any]):
                 (self._context, self._variant, self._state, self._seen, self._step), begun, strict=True
             ):
                 old[which] = new
+
+    def _seeds(self, seed: Any) -> list[int | None] | None:
+        if not isinstance(seed, list | tuple | np.ndarray) or not np.ndim(seed):
+            return None
+        if len(seed) != self.num_envs:
+            raise checks.UsageError(
+                f"a list of seeds must have one for each of the {self.num_envs} copies, not {len(seed)}"
+            )
+        return [None if one is None else checks.integer("each seed", one, 0) for one in seed]
+
+    def _separate(self) -> None:
+        """Give each copy an environment of its own, at the place that it has reached."""
+        arguments = {key: value for key, value in self._arguments.items() if key not in self.construction.parameters()}
+        self._copies = [Env(self.construction, **arguments) for _ in range(self.num_envs)]
+        for copy, (env, rng) in enumerate(zip(self._copies, self.np_random.spawn(self.num_envs), strict=True)):
+            env.np_random = rng
+            if self._started:
+                state = self._state[copy].item() if self.construction.finite else self._state[copy]
+                env._context, env._variant, env._step = (
+                    int(self._context[copy]),
+                    int(self._variant[copy]),
+                    int(self._step[copy]),
+                )
+                env._state, env._seen = state, self._seen[copy].copy()
+
+    def _gather(self) -> None:
+        for name in ("_context", "_variant", "_step", "_state", "_seen"):
+            setattr(self, name, np.array([getattr(env, name) for env in self._copies]))
 
     def _checked(self, actions: Any) -> Any:
         actions = np.asarray(actions)

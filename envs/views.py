@@ -49,7 +49,10 @@ class Features(View):
 
     def __init__(self, cmdp: CMDP) -> None:
         self.cmdp = cmdp
-        origin = np.zeros(1, int)
+        origin, some = np.zeros(1, int), np.unique(np.random.default_rng(0).integers(cmdp.n_states, size=512))
+        features = checks.array("state_features(states)", cmdp.state_features(some))
+        if features.ndim != 2 or len(features) != len(some) or ((features < 0) | (features > 1)).any():
+            raise checks.UsageError("state_features must map states [n] to numbers [n, feature] from 0 to 1")
         self.space = spaces.Box(0, 1, self.observe(origin, 0, origin).shape[1:])
         self.names = [f"x{entry}" for entry in range(self.width)]
 

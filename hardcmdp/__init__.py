@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from hardcmdp.registry import CONSTRUCTIONS, NAMESPACE, register
 
-__version__ = "1.0.0"
+__version__ = "1.1.0"
 
 for _name, _construction in CONSTRUCTIONS.items():
     register(f"{NAMESPACE}/{_name}", _construction)
@@ -27,7 +27,7 @@ _HOMES = {
     "ArrayTrial": "envs.trials.enumerated",
     "VectorEnv": "envs.vector",
     "check_learner": "measuring.contract",
-    "LearnerError": "measuring.experiment",
+    "LearnerError": "measuring.guard",
     "guarantees": "measuring.guarantees",
     "measure": "measuring.measure",
     "Measurement": "measuring.result",
@@ -83,8 +83,8 @@ if TYPE_CHECKING:
     from hardcmdp.envs.trials.enumerated import ArrayTrial
     from hardcmdp.envs.vector import VectorEnv
     from hardcmdp.measuring.contract import check_learner
-    from hardcmdp.measuring.experiment import LearnerError
     from hardcmdp.measuring.guarantees import guarantees
+    from hardcmdp.measuring.guard import LearnerError
     from hardcmdp.measuring.measure import measure
     from hardcmdp.measuring.result import Measurement
     from hardcmdp.reporting.figures import plot

@@ -18,7 +18,9 @@ Result = TypeVar("Result")
 Rest = ParamSpec("Rest")
 
 TIE = 1e-9
-"""Two values are tied if they agree to this relative tolerance."""
+"""Two scores, such as log-likelihoods, are tied if they agree to this relative tolerance."""
+ROUNDING = 2.0**-46
+"""The relative error allowed for in a sum of rewards: 64 times a double's. Adding to all rewards must tie none."""
 MAX_ENTRIES = 2**25
 """The most entries in any one array: 256 MB of floats."""
 
@@ -34,6 +36,16 @@ def digest(*parts: ArrayLike) -> Hashes:
             mixed *= np.uint64(multiplier)
         mixed ^= mixed >> np.uint64(32)
     return mixed
+
+
+def bisect(cumulative: Floats, row: Ints, uniform: Floats) -> Ints:
+    """[draw] how many entries of its row of `cumulative` [row, entry] each uniform has passed: a draw from that law."""
+    width = cumulative.shape[1]
+    passed = np.zeros(len(row), int)
+    for power in reversed(range((width - 1).bit_length())):
+        trial = np.minimum(passed + 2**power, width - 1)
+        passed = np.where(cumulative[row, trial - 1] <= uniform * cumulative[row, -1], trial, passed)
+    return passed
 
 
 def chunks(length: int, cost: int, budget: int = 2**18) -> list[slice]:

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from hardcmdp.arrays import Floats
+from hardcmdp.arrays import Floats, Ints
 
 
 class UsageError(ValueError):
@@ -86,6 +86,19 @@ def distribution(name: str, value: Any, shape: tuple[int, ...] | None = None) ->
 def probabilities(name: str, values: Floats) -> None:
     """Refuse an entry that is not a probability."""
     _refuse_entry(name, values, (values < 0) | (values > 1), "is {}, and a probability lies in [0, 1]")
+
+
+def indices(hook: str, value: Any, shape: tuple[int, ...], count: int) -> Ints:
+    """What a construction's hook returned, if it is whole numbers below `count`, spread to the shape."""
+    values = np.asarray(value)
+    if values.dtype.kind == "f" and (values % 1 == 0).all():
+        values = values.astype(int)
+    if values.dtype.kind not in "biu" or (values.size and not 0 <= values.min() <= values.max() < count):
+        raise UsageError(f"{hook} must return integers from 0 to {count - 1:,}, not {reprlib.repr(values.tolist())}")
+    try:
+        return np.asarray(np.add(values, 0, out=np.empty(shape, int), casting="unsafe"))
+    except ValueError:
+        raise UsageError(f"{hook} must return shape {shape}, as its arguments have, not {values.shape}") from None
 
 
 def size(what: str, entries: int, limit: int, remedy: str = "Choose a smaller problem") -> None:

@@ -4,6 +4,7 @@ import importlib
 import inspect
 import runpy
 import sys
+import warnings
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
@@ -18,17 +19,27 @@ RUN: set[Path] = set()
 def load(path: str) -> Any:
     """The object that "module:name" or "file.py:name" names. Modules are also sought in the working folder."""
     source, _, name = path.rpartition(":")
-    file = Path(source if source.endswith(".py") else f"{source}.py")
-    if source.endswith(".py") and not file.is_file():
+    found = members(source, path, name)
+    return found[name if name in found else choice(f"name in {source}", name, _public(found))]
+
+
+def members(source: str, path: str, name: str = "") -> dict[str, Any]:
+    """Import the module or run the file, and return its names. `path` is what the user wrote."""
+    if source.endswith(".py") and not Path(source).is_file():
         raise UsageError(f"cannot load {path}: there is no file {source}")
     try:
         # A file runs under a name that nothing can import, so its classes travel to workers by value.
-        members = _run(file) if file.is_file() and source not in sys.modules else _members(source, name)
+        return _run(file) if (file := file_of(source)) else _members(source, name)
     except UsageError:
         raise
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise UsageError(f"cannot load {path}: {type(error).__name__}: {error}") from error
-    return members[name if name in members else choice(f"name in {source}", name, _public(members))]
+
+
+def file_of(source: str) -> Path | None:
+    """The file that is run for "file.py" or "module", unless that is imported."""
+    file = Path(source if source.endswith(".py") else f"{source}.py")
+    return file if file.is_file() and source not in sys.modules else None
 
 
 def call(function: Callable[..., Built], keywords: Mapping[str, Any], what: str) -> Built:
@@ -41,7 +52,12 @@ def call(function: Callable[..., Built], keywords: Mapping[str, Any], what: str)
         inspect.signature(function).bind(**keywords)
     except TypeError as error:
         raise UsageError(f"{what}: {error}") from None
-    return function(**keywords)
+    try:
+        return function(**keywords)
+    except SystemExit as error:
+        raise UsageError(
+            f"{getattr(function, '__name__', function)} ended the process, with SystemExit: {error}"
+        ) from None
 
 
 def _run(file: Path) -> dict[str, Any]:
@@ -49,7 +65,9 @@ def _run(file: Path) -> dict[str, Any]:
     folder = str(file.resolve().parent)
     if folder not in sys.path:
         sys.path.append(folder)  # so that the file can import its neighbours
-    return runpy.run_path(str(file), run_name=f"{file.stem}.py")
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*Overriding environment")  # a file runs again for each name taken from it
+        return runpy.run_path(str(file), run_name=f"{file.stem}.py")
 
 
 def _members(module_name: str, name: str) -> dict[str, Any]:

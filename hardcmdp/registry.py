@@ -5,6 +5,7 @@ from typing import Any
 import gymnasium
 
 NAMESPACE = "HardCMDP"
+ENTRY_POINT = "hardcmdp.envs.single:Env"
 CONSTRUCTIONS = {
     "Tree-v0": "hardcmdp.envs.cmdps.trees:Tree",
     "Derangement-v0": "hardcmdp.envs.cmdps.trees:Derangement",
@@ -31,9 +32,16 @@ def register(env_id: str, construction: Any) -> None:
     """Put a construction, or its class, or its "module:Class", in the Gymnasium registry, single and vector."""
     gymnasium.register(
         env_id,
-        entry_point="hardcmdp.envs.single:Env",
+        entry_point=ENTRY_POINT,
         vector_entry_point="hardcmdp.envs.vector:VectorEnv",
         kwargs={"construction": construction},
         order_enforce=False,  # the environments check the order of calls themselves, at no cost
         disable_env_checker=True,
     )
+
+
+def added() -> dict[str, Any]:
+    """What users have registered, by id."""
+    ours = {f"{NAMESPACE}/{name}" for name in CONSTRUCTIONS}
+    specs = (spec for spec in gymnasium.registry.values() if spec.entry_point == ENTRY_POINT)
+    return {spec.id: spec.kwargs["construction"] for spec in specs if spec.id not in ours}

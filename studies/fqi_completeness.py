@@ -9,7 +9,7 @@ SAYS = "m = O(C·L⁶·ln(L|F|/δ)/ε²)"
 
 
 def sweep(learner: str, label: str, claim: Rate, **options: str) -> Sweep:
-    setting = Setting("FqiTrap-v0", learner, {"model": 0}, options, epsilon=0.4)
+    setting = Setting("FqiTrap-v0", learner, options=options, epsilon=0.4, truth="worst")
     return Sweep(setting, "horizon", HORIZONS, [claim], label=label)
 
 

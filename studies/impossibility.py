@@ -37,7 +37,14 @@ def panel(env: str, title: str) -> Panel:
         ("model-based", "iid", []),
     ]
     series = [
-        Sweep(Setting(env, name, data=data), "m", SIZES, claims, label=f"{name}, {data} data", trials=20_000)
+        Sweep(
+            Setting(env, name, data=data, truth="worst"),
+            "m",
+            SIZES,
+            claims,
+            label=f"{name}, {data} data",
+            trials=20_000,
+        )
         for name, data, claims in learners
     ]
     return Panel(title, "Trajectories or contexts m", series, y="success", scales=("log", "linear"))

@@ -6,6 +6,8 @@ import numpy as np
 from scipy import integrate, stats
 
 from hardcmdp.measuring.curve import Tally
+from hardcmdp.measuring.estimate import estimate
+from hardcmdp.measuring.search import Goal, search
 
 
 def lock(stages, n_actions=2):
@@ -29,6 +31,44 @@ def gaussian_bandit(n_arms, scale):
     )
 
 
+def twelve_arms(m):
+    """Of 12 models, the best arm is 0.02 ahead in two and 0.3 in the rest, by the normal approximation."""
+    return (10 * _EASY(m) + 2 * _HARD(m)) / 12
+
+
+_EASY, _HARD = gaussian_bandit(12, 12 / 0.6**2), gaussian_bandit(12, 12 / 0.04**2)
+
+
+def rise(scale):
+    return lambda m: -np.expm1(-max(m, 0) / scale)
+
+
+def sawtooth(depth):
+    return lambda m: max(rise(200)(m) - depth * (m % 2), 0)
+
+
+SMOOTH = {"Lock 4": lock(4), "Lock 8": lock(8), "Shattered": shattered(), "a bandit": gaussian_bandit(64, 170)}
+ROUGH = {
+    "twelve arms": twelve_arms,
+    "a ceiling of 0.92": lambda m: 0.92 * rise(300)(m),
+    "a step": lambda m: 0.5 if m < 700 else 0.95,
+    "a shelf at 0.89": lambda m: 0.89 * rise(10)(m) + 0.11 * rise(3000)(m - 5000),
+    "a shelf at 0.91": lambda m: 0.91 * rise(10)(m) + 0.09 * rise(3000)(m - 5000),
+    "a shelf and a step": lambda m: 0.5 if m < 50 else 0.89 if m < 20_000 else 1,
+    "a sawtooth": sawtooth(0.04),
+    "a faint sawtooth": sawtooth(0.01),
+    "a dip": lambda m: rise(18)(m) * (1 - 0.2 * np.exp(-(np.log((m + 1) / 10**4) ** 2) / 4)),
+}
+
+
+@functools.cache
+def last_crossing(success, delta=0.1):
+    """By trying every m near the last size, of a fine grid, at which success is below the target."""
+    grid = np.unique(np.geomspace(1, 10**6, 600).astype(int)).tolist()
+    last = max(m for m in grid if min(success(m), success(m + 1)) < 1 - delta)
+    return 1 + max(m for m in range(last, grid[grid.index(last) + 1] + 2) if success(m) < 1 - delta)
+
+
 def m_star(success, delta=0.1):
     low, high = -1, 1
     while success(high) < 1 - delta:
@@ -39,8 +79,24 @@ def m_star(success, delta=0.1):
     return high
 
 
-def runner(success, rng):
-    def run(asked, curve):
-        return [(m, Tally(runs, int(rng.binomial(runs, min(success(m), 1))))) for m, runs in asked.items()]
+def runner(successes, rng):
+    """`successes` holds a curve for each model."""
+
+    def run(asked, curves):
+        return [
+            ((model, m), Tally(runs, int(rng.binomial(runs, min(successes[model](m), 1)))))
+            for (model, m), runs in asked.items()
+        ]
 
     return run
+
+
+def searched(successes, seed=0, delta=0.1, precision=0.05, max_runs=10**6):
+    """(the estimate, the curves) of one search."""
+    goal = Goal(delta, precision, 0, 10**9, max_runs * len(successes), models=len(successes))
+    curves = search(runner(successes, np.random.default_rng(seed)), goal)
+    return estimate(curves, delta, precision), curves
+
+
+def coverage(found, truth):
+    return np.mean([one.m_low <= truth <= (np.inf if one.m_high is None else one.m_high) for one in found])

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from hardcmdp.envs import tables
+
 
 def batch_q(trial, name, steps):
     """Murphy's equation (4), one lstsq for each stage. `steps` holds each stage's (states, actions, rewards)."""
@@ -10,3 +12,24 @@ def batch_q(trial, name, steps):
         thetas.insert(0, np.linalg.lstsq(trial.features(name, t, state, action), reward + future)[0])
         future = np.max([trial.features(name, t, state, a + 0 * action) @ thetas[0] for a in range(trial.n_actions)], 0)
     return thetas
+
+
+def halving(cmdp, truth, m, rng):
+    """Sequential halving, one context at a time. Returns the model that is left, for each factor of the class."""
+    law, assignment = tables.kernel(cmdp).probability, tables.assignment(cmdp)
+    law = law.reshape(len(law), -1, law.shape[-1])[assignment]  # [model, context of a factor, pair, outcome]
+    alive, scores = [np.arange(len(law))] * len(truth), np.zeros((len(truth), len(law)))
+    rounds = (len(law) - 1).bit_length()
+    for part in np.array_split(cmdp.draw_contexts(m, rng), rounds):
+        for context, count in zip(*np.unique(part, return_counts=True), strict=True):
+            factor, context = divmod(context, law.shape[1])
+            pairs = np.flatnonzero(np.ptp(law[alive[factor], context], axis=0).any(-1))
+            for pair in np.resize(np.roll(pairs, rng.integers(2**20)), count * cmdp.horizon * bool(len(pairs))):
+                outcome = rng.multinomial(1, law[truth[factor], context, pair]).argmax()
+                scores[factor] += np.log(np.maximum(law[:, context, pair, outcome], 1e-300))
+        shuffled = map(rng.permutation, alive)
+        alive = [
+            some[np.argsort(-score[some].round(7), kind="stable")[: (len(some) + 1) // 2]]
+            for some, score in zip(shuffled, scores, strict=True)
+        ]
+    return np.concatenate(alive)

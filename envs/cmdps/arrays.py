@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from hardcmdp import checks
-from hardcmdp.arrays import Floats, Ints, Values
+from hardcmdp.arrays import Floats, Ints, Values, bisect, derived
 from hardcmdp.envs.cmdp import CMDP
 from hardcmdp.envs.construction import Outcome
 
@@ -78,3 +78,15 @@ class ArrayCMDP(CMDP):
         mean, law = self.rewards[where], self.transitions[where]
         payments = [(mean, 1.0), (1 - mean, 0.0)] if self.bernoulli else [(1.0, mean)]
         return [Outcome(law[..., to] * chance, to, paid) for to in range(self.n_states) for chance, paid in payments]
+
+    def draw_outcome(
+        self, variant: Values, step: Values, state: Values, action: Ints, rng: np.random.Generator
+    ) -> tuple[Values, Floats]:
+        """As for any construction, without a pass over every next state."""
+        row = (variant * self.n_states + state) * self.n_actions + action
+        following, mean = bisect(self._cumulative(), row, rng.random(len(row))), self.rewards.take(row)
+        return following, (rng.random(len(row)) < mean) * 1.0 if self.bernoulli else mean
+
+    @derived
+    def _cumulative(self) -> Floats:
+        return np.cumsum(self.transitions.reshape(-1, self.n_states), axis=1)

@@ -38,6 +38,7 @@ class PermutationBandit(_Bandit):
 
     n_states = 1
     per_step: ClassVar[bool] = True
+    symmetric = True
 
     @cached_property
     def n_contexts(self) -> int:
@@ -53,6 +54,8 @@ class PermutationBandit(_Bandit):
 @dataclass(frozen=True, kw_only=True)
 class FirstRoundBandit(_Bandit):
     """A.2.1: K models that differ in the first of L rounds only. The state is the round."""
+
+    symmetric = True
 
     @cached_property
     def n_states(self) -> int:

@@ -37,6 +37,7 @@ class Shattered(_Labelled):
     epsilon: float = 0.1
     rare_mass: float | None = None
     n_states = 3
+    symmetric = True
 
     def check(self) -> None:
         checks.integer("n_contexts", self.n_contexts, 2, 2**20)
@@ -66,6 +67,7 @@ class Cliff(_Labelled):
     n_actions: int = 2
     horizon: int = 8
     n_states = 2
+    symmetric = True
 
     def outcomes(self, variant: Values, state: Values, action: Values) -> list[Outcome]:
         stays = (state == 0) & (action == variant)
@@ -85,6 +87,7 @@ class NoisyExpert(_Labelled):
     redraw: bool = False
     n_states = 2
     n_actions = 2
+    symmetric = True
 
     def check(self) -> None:
         super().check()

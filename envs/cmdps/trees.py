@@ -124,6 +124,7 @@ class Tree(_ExpertTree):
     """Theorem 5.1: K − 1 models that an expert's data cannot tell apart. Model j's special leaf is σ(θ) + j."""
 
     permutation: tuple[int, ...] | None = None
+    symmetric = True
 
     def check(self) -> None:
         super().check()
@@ -163,10 +164,14 @@ class Derangement(_ExpertTree):
 class NeedleTree(_Tree):
     """Section 5.2: one context, and one good leaf among K. Model j's is j."""
 
+    symmetric = True
+
 
 @dataclass(frozen=True, kw_only=True)
 class PermutationTree(_Tree):
     """A.2.2 on the tree: K contexts and K models. Model j's special leaf is θ + j."""
+
+    symmetric = True
 
     @cached_property
     def n_contexts(self) -> int:
@@ -182,3 +187,4 @@ class IndependentTree(_Tree):
 
     n_contexts: int = 12
     product: ClassVar[bool] = True
+    symmetric = True

@@ -23,6 +23,7 @@ class Lock(Trial):
     stages: int = 4
     n_actions: int = 2
     feature_sets: ClassVar[tuple[str, ...]] = ("flag",)
+    symmetric = True
 
     def check(self) -> None:
         checks.integer("n_actions", self.n_actions, 2, 2**10)

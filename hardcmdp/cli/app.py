@@ -51,12 +51,12 @@ def list_all(as_json: flags.Json = False) -> None:
     """List the environments with their parameters, the learners and the studies."""
     found = hardcmdp.inventory()
     if as_json:
-        return print(json.dumps(found, indent=2))
+        return print(json.dumps(found, indent=2, default=str))
     for group, items in found.items():
         print(group.capitalize())
         for item in items:
             settings = ", ".join(
-                f"{k}={json.dumps(v)}" for k, v in item.get("parameters", item.get("options", {})).items()
+                f"{k}={json.dumps(v, default=str)}" for k, v in item.get("parameters", item.get("options", {})).items()
             )
             uses = "".join(f"  [{key}: {', '.join(item[key])}]" for key in ("data", "features") if key in item)
             print(f"  {item['name']}{f'({settings})' if settings else ''}{uses}\n      {item['summary']}")
@@ -76,6 +76,7 @@ def measure(
     against: Annotated[
         str, Option(metavar="optimal|expert|class", help="What regret is measured against.")
     ] = "optimal",
+    truth: flags.Truth = "average",
     epsilon: Annotated[
         float | None,
         Option(
@@ -112,6 +113,7 @@ def measure(
             data=data,
             concentratability=concentratability,
             against=against,
+            truth=truth,
             epsilon=epsilon,
             delta=delta,
             precision=precision,
@@ -160,13 +162,18 @@ def report(out: flags.Folder = Path("results"), jobs: flags.Jobs = None) -> None
 @app.command()
 def score(
     learner: Annotated[list[str], Option(metavar="NAME ...", help="One or more learners.")],
-    env: Annotated[list[str] | None, Option(metavar="ENV ...", help="Only these problems of the suite.")] = None,
+    env: Annotated[
+        list[str] | None, Option(metavar="ENV ...", help="These problems, of the suite or your own.")
+    ] = None,
     options: flags.Options = None,
     data: Annotated[str | None, Option(metavar="KIND", help=DATA)] = None,
+    truth: flags.Truth = "average",
     precision: flags.Precision = 0.25,
     min_samples: flags.MinSamples = "0",
     max_samples: Annotated[str, Option(metavar="M", help="The largest m to try.")] = "4096",
-    max_runs: Annotated[str, Option(metavar="N", help="The most runs for each measurement.")] = "400",
+    max_runs: Annotated[
+        str, Option(metavar="N", help="The most runs for each measurement, and for each model of --truth worst.")
+    ] = "400",
     seed: flags.Seed = 0,
     jobs: flags.Jobs = None,
     scheduler: flags.Scheduler = None,
@@ -181,6 +188,7 @@ def score(
             envs=env,
             options=flags.pairs("--option", options),
             data=data,
+            truth=truth,
             precision=precision,
             min_samples=flags.value(min_samples),
             max_samples=flags.value(max_samples),

@@ -22,6 +22,9 @@ Options = Annotated[list[str] | None, Option("--option", metavar="KEY=VALUE", he
 Concentratability = Annotated[
     float | None, Option(metavar="C", help="For iid data: put mass 1/C on each pair at which models differ.")
 ]
+Truth = Annotated[
+    str, Option(metavar="average|worst", help="Average success over the models, or take the worst, as theorems do.")
+]
 Precision = Annotated[
     float, Option(metavar="P", help="How near each end of the interval must be to the estimate, as a share of it.")
 ]

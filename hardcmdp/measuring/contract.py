@@ -7,6 +7,7 @@ import cloudpickle
 import numpy as np
 
 from hardcmdp.checks import UsageError
+from hardcmdp.measuring import guard
 from hardcmdp.measuring.experiment import Experiment, Setting
 
 SIZES = (0, 1, 12)
@@ -40,11 +41,14 @@ def check_learner(
 
 def _fault(experiment: Experiment, m: int) -> str | None:
     for seed in range(2 if experiment.data.kind == "online" else 4):
+        truth = experiment.truths(1, np.random.default_rng(seed), experiment.model)
         try:
-            first, again = (experiment.regrets(m, 1, np.random.default_rng(seed), twice=True) for _ in range(2))
-        except Exception as error:
-            hint = ". The search for m* starts from an empty batch: return any policy there" if not m else ""
-            return str(error) if isinstance(error, UsageError) else f"it raised {type(error).__name__}: {error}{hint}"
+            first, again = (guard.regret(experiment, truth, m, [seed, m], 0) for _ in range(2))
+        except (Exception, SystemExit) as error:
+            empty = not m and not isinstance(error, UsageError | SystemExit)
+            return (
+                guard.fault(error) + ". The search for m* starts from an empty batch: return any policy there" * empty
+            )
         if first != again:
             return "the same seed gave two different policies. Draw all randomness from rng, and keep no shared state"
     return None

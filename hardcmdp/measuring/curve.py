@@ -43,13 +43,18 @@ class Tally(NamedTuple):
 
 
 Curve = dict[int, Tally]
-"""The tally at each m tried."""
+"""The tally at each m tried, in order of m."""
+Curves = dict[int, Curve]
+"""A curve for each model that a search for the worst has tried, by its number. Any other search has one, number 0."""
+Requests = dict[tuple[int, int], int]
+"""How many runs to make at each (model, m)."""
 
 
-def merged(curve: Curve, more: Iterable[tuple[int, Tally]]) -> Curve:
-    """The curve with more runs, in order of m."""
-    curve = dict(curve)
-    for m, new in more:
-        old = curve.get(m, Tally())
+def merged(curves: Curves, more: Iterable[tuple[tuple[int, int], Tally]]) -> Curves:
+    """The curves with more runs, each at its (model, m)."""
+    changed: Curves = {}
+    for (model, m), new in more:
+        curve = changed.setdefault(model, {})
+        old = curve.get(m) or curves.get(model, {}).get(m, Tally())
         curve[m] = Tally(old[0] + new[0], old[1] + new[1], old[2] + new[2], old[3] + new[3])
-    return dict(sorted(curve.items()))
+    return curves | {model: dict(sorted((curves.get(model, {}) | curve).items())) for model, curve in changed.items()}

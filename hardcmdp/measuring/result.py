@@ -1,11 +1,12 @@
 """What `measure` returns."""
 
 import dataclasses
+import reprlib
 from dataclasses import dataclass
 from typing import Any
 
 from hardcmdp.measuring.curve import Tally
-from hardcmdp.measuring.estimate import CLEAR
+from hardcmdp.measuring.evidence import CLEAR
 from hardcmdp.measuring.rates import Z
 
 
@@ -27,9 +28,9 @@ class Measurement:
     m_low: int | None
     m_high: int | None
     censored: bool
-    """Whether success had not reached 1 − δ at the largest m tried."""
+    """Whether success is below 1 − δ at the largest m tried."""
     capped: bool
-    """Whether the cap on runs ended the search before the precision was reached."""
+    """Whether the cap on runs ended the search before it was precise, or had checked all that lies beyond."""
     non_monotone: bool
     """Whether the runs clearly show success falling somewhere as m grows."""
     curve: tuple[Point, ...]
@@ -42,10 +43,24 @@ class Measurement:
     seed: int
     evaluation_error: float | None
     """Where regret is integrated over a quasi-random set, the standard error that a random set would have near ε."""
+    m_first: int | None = None
+    """Where success first reaches 1 − δ. It is below m* if success then falls again."""
+    checked_to: int | None = None
+    """The largest m up to which the runs bear m* out."""
+    truth: str = "average"
+    """Whose success this is: the "average" over models, the "worst" model's, or a "pinned" model's."""
+    alike: bool = False
+    """Whether success is known to be the same in every model, so that the three agree."""
+    worst_model: Any = None
+    """The hardest model found, as `model=` takes it. `curve` is its own. With `at`, that of the last m."""
+    candidates: str | None = None
+    """The models among which it was sought."""
+    other_runs: int = 0
+    """The runs that went into that search, beside the curve's."""
 
     @property
     def runs(self) -> int:
-        return sum(point.trials for point in self.curve)
+        return sum(point.trials for point in self.curve) + self.other_runs
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
@@ -68,23 +83,35 @@ class Measurement:
                 lines.append(
                     f"{p.m:>14,}{p.successes:>12,}{p.trials:>12,}{p.successes / p.trials:>10.3f}{p.mean_regret:>14.4g}"
                 )
+        lines.append(self._truth() + f" Checked up to m = {count(self.checked_to or 0)}." * (self.m_high is not None))
+        if self.m_first != self.m_star:
+            lines.append(f"Success first reaches 1 − δ at m = {self.m_first:,}, and then falls below it again.")
+        elif self.non_monotone:
+            lines.append("Success does not always rise with m here, so read the curve before citing m*.")
         if self.capped:
             near_end = self.m_high is None and len(self.curve) > 1
             remedy = "Success is near 1 − δ at the largest m: raise --max-samples" if near_end else "Raise --max-runs"
-            lines.append(f"The cap on runs was reached before the precision. {remedy}.")
-        if self.non_monotone:
-            lines.append("Success does not always rise with m here, so read the curve before citing m*.")
+            lines.append(f"The cap on runs was reached before the search was done. {remedy}.")
         if self.evaluation_error is not None:
             lines.append(f"Regret is integrated over a quasi-random set, to about ± {self.evaluation_error:.1g}.")
         return "\n".join(lines)
 
+    def _truth(self) -> str:
+        if self.truth == "pinned":
+            return "The true model is pinned."
+        if self.alike:
+            return f"This is the {self.truth} over models, and all are alike for this learner."
+        if self.truth == "average":
+            return "This is the average over models: some may need more (--truth worst)."
+        return f"This is the worst model, {reprlib.repr(self.worst_model)}, of {self.candidates}."
+
     def _plateau(self) -> str:
         """Only a curve that is flat over many decades is said to stay where it is."""
         first, last = self.curve[0], self.curve[-1]
-        level = sum(point.successes for point in self.curve) / self.runs
+        level = sum(point.successes for point in self.curve) / (runs := self.runs - self.other_runs)
         ends = [Tally(point.trials, point.successes).success_interval(CLEAR) for point in self.curve]
         if last.m >= 10**6 * max(first.m, 1) and all(low <= level <= high for low, high in ends):
-            error = Z * (level * (1 - level) / self.runs) ** 0.5
+            error = Z * (level * (1 - level) / runs) ** 0.5
             return f"stays at {level:.2f} ± {max(error, 0.01):.2f} at every m tried"
         return f"is {last.successes / last.trials:.3f} there, in {last.trials:,} runs. --max-samples sets the cap"
 

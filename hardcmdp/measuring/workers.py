@@ -5,6 +5,7 @@ import contextlib
 import functools
 import os
 import signal
+import sys
 import threading
 import time
 import warnings
@@ -62,26 +63,43 @@ class Workers(contextlib.ExitStack):
                 yield from pool(joblib.delayed(call)(parent=os.getpid()) for call in calls)
             except joblib.externals.loky.BrokenProcessPool as error:
                 raise checks.UsageError(
-                    f"a worker process died ({type(error).__name__}), perhaps out of memory. Try fewer jobs; "
-                    "a study resumes where it stopped"
+                    f"a worker process died ({type(error).__name__}), perhaps out of memory or ended by a learner. "
+                    "Try fewer jobs; a study resumes where it stopped"
                 ) from error
 
 
 def _work(function: Callable[[Item], Result], place: int, item: Item, parent: int | None = None) -> tuple[int, Result]:
     if parent not in (None, os.getpid()):
         _serve(parent)
-    with _prepared().limit(limits=1):  # sums split over threads round differently
+    with _one_thread():
         return place, function(item)
 
 
-@functools.cache
-def _prepared() -> Any:
-    """Once in each process. Returns the control of its libraries' threads."""
-    import scipy.linalg  # noqa: F401, so that its BLAS is found too
+@contextlib.contextmanager
+def _one_thread() -> Iterator[None]:
+    """Sums split over threads round differently. A library that the work loads reads the limit from the environment."""
+    _keep_heap()
+    names = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+    before = {name: os.environ.get(name) for name in names}
+    with _libraries(len(sys.modules)).limit(limits=1):
+        os.environ.update(dict.fromkeys(names, "1"))
+        try:
+            yield
+        finally:
+            for name, value in before.items():
+                os.environ.pop(name, None) if value is None else os.environ.update({name: value})
 
-    # Having freed one block this large, glibc keeps the heap between units. Else a fifth of the time is page faults.
-    np.empty(31 * 2**20, np.uint8)
+
+@functools.lru_cache(maxsize=1)
+def _libraries(modules: int) -> Any:
+    """The control of the loaded libraries' threads. They are sought again whenever more modules have been loaded."""
     return ThreadpoolController()
+
+
+@functools.cache
+def _keep_heap() -> None:
+    """After freeing a block this large, glibc keeps the heap between units, which saves a fifth in page faults."""
+    np.empty(31 * 2**20, np.uint8)
 
 
 @functools.cache

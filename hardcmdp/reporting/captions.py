@@ -19,6 +19,7 @@ FOLLOWS_FOR_A_LEVEL = {
     CONTRADICTED: "At some point the claim fails, by more than noise or rounding can explain.",
     INCONCLUSIVE: FOLLOWS[INCONCLUSIVE],
 }
+AVERAGED = 'This is an average over models, and the claim is about the worst. Measure it with truth="worst".'
 DOES_NOT = {
     (
         "lower",
@@ -48,7 +49,7 @@ def caption(finding: Finding) -> Caption:
     return Caption(
         f"{claim.source}: {claim.says}." if claim.says else f"{claim.source}.",
         _rate(finding) if rate else _level(finding),
-        (FOLLOWS if rate else FOLLOWS_FOR_A_LEVEL)[finding.verdict],
+        AVERAGED if finding.withheld else (FOLLOWS if rate else FOLLOWS_FOR_A_LEVEL)[finding.verdict],
         limit,
     )
 
@@ -79,8 +80,14 @@ def _rate(finding: Finding) -> str:
     )
     if line.factor:
         text += f" That is after dividing by {line.factor}; before, it is {decimals(finding.raw)}."
-    if falls := line.falls():
-        text += f" Success does not always rise with m at {', '.join(falls)}, where m* is the first crossing met."
+    if line.panel["y"] == "m*" and line.data and (falls := line.falls()):
+        text += (
+            f" At {', '.join(falls)}, success falls again after first reaching its target, and m* is the last crossing."
+        )
+    if line.unchecked:
+        text += (
+            " These runs, by release 1.0, assume a smooth curve and stop at its first crossing; --fresh checks both."
+        )
     if not math.isnan(finding.ratio):
         text += f" Where they are closest, the bound is {number(finding.ratio)} times the measurement."
     return text

@@ -15,18 +15,16 @@ from hardcmdp.studies import NAMES
 def inventory() -> dict[str, list[dict[str, Any]]]:
     """The environments with their parameters, the learners with their options and data, and the studies."""
     environments = []
-    for name in registry.CONSTRUCTIONS:
-        found = catalogue.construct(name)
-        kind = {"kind": "trial", "features": list(found.feature_sets)} if isinstance(found, Trial) else {"kind": "cmdp"}
-        environments.append(
-            {
-                "name": name,
-                "id": f"{registry.NAMESPACE}/{name}",
-                **kind,
-                "parameters": found.parameters(),
-                "summary": _summary(found),
-            }
-        )
+    ids = {name: f"{registry.NAMESPACE}/{name}" for name in registry.CONSTRUCTIONS} | {
+        key: key for key in registry.added()
+    }
+    for name, env_id in ids.items():
+        found = catalogue.find(name)
+        kind = found if isinstance(found, type) else type(catalogue.construct(found))
+        fields = [field for field in dataclasses.fields(kind) if field.default is not dataclasses.MISSING]
+        defaults = {field.name: field.default for field in fields} if found is kind else {}
+        about = {"kind": "trial", "features": list(kind.feature_sets)} if issubclass(kind, Trial) else {"kind": "cmdp"}
+        environments.append({"name": name, "id": env_id, **about, "parameters": defaults, "summary": _summary(kind)})
     learners = [
         {
             "name": name,

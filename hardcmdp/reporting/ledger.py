@@ -36,7 +36,7 @@ class Entry(NamedTuple):
         return f"{self.study}-{line.key}-{line.claims.index(self.finding.claim) + 1}"
 
     def row(self) -> dict[str, Any]:
-        line, claim, predicted, measured, verdict, raw, ratio = vars(self.finding).values()
+        line, claim, predicted, measured, verdict, raw, ratio, _ = vars(self.finding).values()
         return {
             "claim": claim.source,
             "study": self.study,
@@ -56,6 +56,7 @@ class Entry(NamedTuple):
             "bound_ratio": ratio,
             "verdict": verdict,
             "statement": claim.says,
+            "truth": line.truth if line.data else "",
         }
 
     def cells(self) -> list[str]:

@@ -55,8 +55,8 @@ def _estimates(record: Record, line: Line) -> list[dict[str, Any]]:
         line.values, points, line.curves(), line.commands, strict=True
     ):
         text = f"{style.number(value, 4)} ({style.number(low, 4)} to {style.number(high, 4)})"
-        precision = "" if line.variable == "m" else f" --precision {record.precision * line.precision:g}"
-        runs = sum(tally.trials for tally in curve.values())
+        precision = "" if line.variable == "m" else f" --precision {line.precision:g}"
+        runs = sum(tally.trials for one in curve.values() for tally in one.values())
         command = f"{command}{precision} --seed {record.seed}" if line.runnable else _command(record)
         rows.append(
             {

@@ -37,7 +37,7 @@ def run(
     seed, precision = checks.seed("seed", seed), checks.real("precision", precision, 0, 1)
     folder = Path(out)
     with Workers(jobs, scheduler) as workers, store.locked(folder):
-        journals = running.run(list(chosen.values()), folder, seed, precision, fresh, workers, progress)
+        journals = running.run(list(chosen.values()), folder, seed, precision, fresh, workers, progress, NAMES)
         workers.close()  # figures are drawn on this machine
         rows = _rebuild(folder, Workers(jobs), chosen)
         for journal in journals:
@@ -86,8 +86,7 @@ def _rebuild(out: Path, workers: Workers, redraw: Collection[str]) -> list[dict[
         pass
     with style.theme():
         figure = overview([entry.finding for entry in entries])
-        for kind in KINDS:
-            style.save(figure, out / f"overview{kind}")
+        style.refresh(figure, out / "overview")
     for suffix, form in (("csv", ledger.as_csv), ("md", ledger.as_markdown), ("tex", ledger.as_latex)):
         files.write(out / f"ledger.{suffix}", form(entries))
     for page in ("README.md", "report.html"):
@@ -97,6 +96,4 @@ def _rebuild(out: Path, workers: Workers, redraw: Collection[str]) -> list[dict[
 
 def _draw(folder: Path) -> None:
     with style.theme():
-        figure = figures.study_figure(store.read(folder))
-        for kind in KINDS:
-            style.save(figure, folder / f"figure{kind}")
+        style.refresh(figures.study_figure(store.read(folder)), folder / "figure")

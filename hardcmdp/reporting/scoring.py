@@ -24,7 +24,7 @@ from hardcmdp.studykit.record import Line, Record
 
 class Problem(NamedTuple):
     variable: str
-    values: list[int]
+    values: list[float]
     params: Mapping[str, Any]
     floors: Mapping[str, Rate] = {}
     """The lower bound on each kind of data that has one."""
@@ -77,6 +77,7 @@ SUITE = {
     "Lock-v0": Problem("stages", [2, 3, 4], {}, exponential=True),
     "Amplifier-v0": Problem("stages", [2, 3, 4], {}, exponential=True),
 }
+AS_IT_STANDS = Problem("delta", [0.1], {})
 OURS = " (ours)"
 
 
@@ -101,7 +102,8 @@ class Scores:
         table += map(_cells, self.rows)
         widths = [max(map(len, column)) for column in zip(*table, strict=True)]
         lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in table]
-        return "\n".join([*lines, *(f"Skipped {reason}" for reason in self.skipped)])
+        whose = "the worst model's" if self.rows[0]["truth"] == "worst" else "averaged over the models"
+        return "\n".join([*lines, f"Success is {whose}.", *(f"Skipped {reason}" for reason in self.skipped)])
 
 
 def _cells(row: dict[str, Any]) -> list[str]:
@@ -125,6 +127,7 @@ def score(
     envs: Iterable[str] | None = None,
     options: Mapping[str, Any] | None = None,
     data: str | None = None,
+    truth: str = "average",
     precision: float = 0.25,
     min_samples: int = 0,
     max_samples: int = 4096,
@@ -137,18 +140,19 @@ def score(
     """Measure one learner, or a list of them, at three sizes of each problem of the suite, or of those in `envs`.
 
     Each is set beside the best of ours on the same data; on `online` data, beside the best on `explore` data.
-    `max_samples` and `max_runs` cap each of its measurements.
+    `max_samples` and `max_runs` cap each of its measurements, the second for each model if `truth` is "worst". A
+    problem that is not in the suite is measured as it stands, at one size.
     """
     given = list(learners) if isinstance(learners, list | tuple) else [learners]
-    names = [checks.choice("problem of the suite", env.split("/")[-1], SUITE) for env in envs or SUITE]
+    names = [env.split("/")[-1] if env.split("/")[-1] in SUITE else env for env in envs or SUITE]
     seed, precision = checks.seed("seed", seed), checks.real("precision", precision, 0, 1)
     if data is not None:
         Data(data)
     panels, skipped = [], []
     for env in dict.fromkeys(names):
-        problem, series = SUITE[env], []
+        problem, series = SUITE.get(env, AS_IT_STANDS), []
         for learner in given:
-            setting = Setting(env, learner, problem.params, options or {}, data)
+            setting = Setting(env, learner, problem.params, options or {}, data, truth=truth)
             try:
                 series.append(
                     _sweep(setting, precision, min_samples=min_samples, max_samples=max_samples, max_runs=max_runs)
@@ -158,7 +162,7 @@ def score(
         for kind in dict.fromkeys(
             "explore" if one.setting.data == "online" else one.setting.data for one in list(series)
         ):
-            series += _ours(env, kind, precision)
+            series += _ours(env, kind, truth, precision)
         if series:
             panels.append(
                 Panel(env, problem.variable, series, scales=("linear" if problem.exponential else "log", "log"))
@@ -178,14 +182,15 @@ def score(
                     f"{line.construction}, {line.variable} = {value}: {line.label} "
                     f"beyond m = {max_samples:,}, or {max_runs:,} runs"
                 )
-    return Scores(tuple(_row(line, lines) for lines in record.panels for line in lines), tuple(skipped), record)
+    rows = tuple(_row(line, lines, study.series()[line.key]) for lines in record.panels for line in lines)
+    return Scores(rows, tuple(skipped), record)
 
 
 def _sweep(setting: Setting, precision: float, suffix: str = "", **caps: Any) -> Sweep:
-    problem = SUITE[setting.env]
-    experiment = dataclasses.replace(
-        setting, params={**setting.params, problem.variable: problem.values[-1]}
-    ).experiment()
+    problem = SUITE.get(setting.env, AS_IT_STANDS)
+    experiment = Sweep(setting, problem.variable, problem.values).at(problem.values[-1])[0].experiment()
+    if "max_runs" in caps:
+        caps["max_runs"] = checks.integer("max_runs", caps["max_runs"], 1) * len(experiment.models())
     measure.goal(experiment, 0.1, precision, **caps)  # which refuses bad caps now, rather than in a worker
     kind = experiment.data.kind
     claims = [problem.floors[kind]] if kind in problem.floors else []
@@ -193,11 +198,13 @@ def _sweep(setting: Setting, precision: float, suffix: str = "", **caps: Any) ->
     return Sweep(dataclasses.replace(setting, data=kind), problem.variable, problem.values, claims, label=label, **caps)
 
 
-def _ours(env: str, kind: str | None, precision: float) -> list[Sweep]:
+def _ours(env: str, kind: str | None, truth: str, precision: float) -> list[Sweep]:
     found = []
     for name in ("dpl", "model-based", "posterior", "fqi", "halving", "batch-q"):
         with contextlib.suppress(catalogue.Misfit):
-            sweep = _sweep(Setting(env, name, SUITE[env].params, data=kind), precision, OURS)
+            sweep = _sweep(
+                Setting(env, name, SUITE.get(env, AS_IT_STANDS).params, data=kind, truth=truth), precision, OURS
+            )
             found.append(dataclasses.replace(sweep, precision=0.2))  # they are cheap, so the doubt is the guest's
     return found
 
@@ -215,7 +222,7 @@ def _keep_best(record: Record) -> Record:
     return dataclasses.replace(record, study=record.study | {"panels": panels})
 
 
-def _row(line: Line, lines: list[Line]) -> dict[str, Any]:
+def _row(line: Line, lines: list[Line], sweep: Any) -> dict[str, Any]:
     value, low, high, censored = (part[-1] for part in line.points("m*"))
     rate, floor = line.rate(), next(iter(line.claims), None)
     comparison = ""
@@ -228,17 +235,21 @@ def _row(line: Line, lines: list[Line]) -> dict[str, Any]:
             _, below, above, _ = (part[-1] for part in other.points("m*"))
             comparison = "needs more" if low > above else "needs fewer" if high < below else "no clear difference"
             comparison = "not measured: raise the caps" if censored and low <= above else comparison
+    models = sweep.at(sweep.values[-1])[0].experiment().models() if line.truth == "worst" else None
+    worst = models and models[line.estimates[-1].worst]
     constants = isinstance(floor, Rate) and floor.constants
     return {
         "env": line.construction,
-        "size": f"{line.variable} = {line.values[-1]}",
+        "size": f"{line.variable} = {line.values[-1]}" if len(line.values) > 1 else "as it stands",
         "learner": line.learner + OURS * line.label.endswith(OURS),
         "data": line.data,
         "m_star": None if censored else int(value),
         "m_low": int(low),
         "m_high": int(high) if math.isfinite(high) else None,
         "censored": bool(censored),
-        "largest_m": max(line.curves()[-1]),
+        "largest_m": max(map(max, line.curves()[-1].values())),
+        "truth": line.truth,
+        "worst_model": worst,
         "growth": line.growth,
         **dict(zip(("rate", "rate_low", "rate_high"), rate or [None] * 3, strict=True)),
         "lower_bound": float(line.points(str(floor.bound)).value[-1]) if floor and constants else None,

@@ -1,4 +1,4 @@
-"""What every figure shares: the theme, the colours, the ticks, and how it becomes the same bytes each time."""
+"""What every figure shares: the theme, the colours, the ticks, and saving."""
 
 import contextlib
 import io
@@ -10,10 +10,13 @@ from typing import Any
 
 import matplotlib as mpl
 import matplotlib.style
+import numpy as np
 import seaborn as sns
 from matplotlib import ticker
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.text import Text
+from PIL import Image
 
 from hardcmdp import checks, files
 
@@ -31,6 +34,7 @@ LEARNERS = {
     "srm-q": 4,
     "": 9,
 }
+DPI = 160
 MARKERS = "osD^vP"
 UNDATED: dict[str, dict[str, Any]] = {
     ".pdf": {"CreationDate": None, "Creator": None, "Producer": None},
@@ -110,5 +114,22 @@ def check_suffix(path: Path) -> None:
 def save(figure: Figure, path: Path) -> None:
     check_suffix(path)
     content, suffix = io.BytesIO(), path.suffix.lower()
-    figure.savefig(content, format=suffix[1:], dpi=160, metadata=UNDATED[suffix])
+    figure.savefig(content, format=suffix[1:], dpi=DPI, metadata=UNDATED[suffix])
     files.write(path, content.getvalue())
+
+
+def refresh(figure: Figure, stem: Path) -> None:
+    """Save it as PNG and as PDF, unless the stored one has the same text and all but a few of the same pixels.
+
+    Another processor's rounding moves those few, and is no reason to change a file.
+    """
+    png, pdf, content = stem.with_suffix(".png"), stem.with_suffix(".pdf"), io.BytesIO()
+    figure.draw_without_rendering()
+    words = str(zlib.crc32("\n".join(text.get_text() for text in figure.findobj(Text)).encode()))
+    figure.savefig(content, format="png", dpi=DPI, metadata=UNDATED[".png"] | {"Comment": words})
+    with contextlib.suppress(OSError, SyntaxError), Image.open(png) as old, Image.open(content) as new:
+        same = pdf.exists() and old.size == new.size and old.info.get("Comment") == words
+        if same and (abs(np.asarray(old, int) - np.asarray(new, int)).max(-1) > 16).mean() < 1e-4:
+            return
+    save(figure, pdf)
+    files.write(png, content.getvalue())

@@ -29,7 +29,7 @@ class Journal:
         for line in lines:
             with contextlib.suppress(ValueError, TypeError):  # a line that was cut off is measured again
                 series, value, rows = json.loads(line)
-                self.counts[series, value] = [Row(quantity, m, Tally(*tally)) for quantity, m, tally in rows]
+                self.counts[series, value] = [Row(name, m, Tally(*tally), model) for name, m, tally, model in rows]
 
     def add(self, series: str, value: str, rows: list[Row]) -> None:
         with files.naming(self.path, "write"):

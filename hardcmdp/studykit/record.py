@@ -10,8 +10,8 @@ from scipy.special import ndtri
 from hardcmdp import __version__, checks
 from hardcmdp.arrays import Bools, Floats, derived
 from hardcmdp.measuring import rates
-from hardcmdp.measuring.curve import Curve, Tally
-from hardcmdp.measuring.estimate import bracket, estimate
+from hardcmdp.measuring.curve import Curves, Tally, merged
+from hardcmdp.measuring.estimate import Estimate, estimate
 from hardcmdp.studykit import claims
 from hardcmdp.studykit.series import AXIS, FACTOR, OPTIMUM, RUNS, Row
 
@@ -45,10 +45,15 @@ class Line:
     claims: list[claims.Claim]
     data: str = ""
     trial: bool = False
+    truth: str = "pinned"
+    alike: bool = False
+    unchecked: bool = False
+    """Whether its searches, from format 1, took the curve to be smooth and looked no further than one crossing."""
     variable: str = ""
     delta: float = 0.1
     factor: str | None = None
     precision: float = 1.0
+    """The series' own factor times the study's."""
     runnable: bool = False
     commands: list[str] = field(default_factory=list)
 
@@ -83,21 +88,34 @@ class Line:
         moved: dict[str, Any] = {name: items and [items[place] for place in order] for name, items in lists.items()}
         return replace(self, **moved)
 
+    @property
+    def averaged(self) -> bool:
+        """Whether it is an average over models that may hide a harder one."""
+        return self.truth == "average" and not self.alike
+
     def falls(self) -> list[str]:
-        """The values at which a search saw success clearly fall as m grew, so that m* is in doubt."""
-        return [x for x, curve in zip(self.values, self.curves(), strict=True) if bracket(curve, self.delta).falls]
+        """The values at which success reaches its target, and then falls below it again."""
+        return [x for x, found in zip(self.values, self.estimates, strict=True) if found.m_first != found.m_star]
 
     def has(self, quantity: str) -> bool:
         return any(row.quantity == quantity for row in self.rows[0])
 
-    def curves(self) -> list[Curve]:
-        return [{row.m: row.tally for row in rows if row.m is not None} for rows in self.rows]
+    def curves(self) -> list[Curves]:
+        runs = ((((row.model, row.m), row.tally) for row in rows if row.m is not None) for rows in self.rows)
+        return [merged({}, tallies) for tallies in runs]
+
+    @cached_property
+    def estimates(self) -> list[Estimate]:
+        deltas = map(float, self.values) if self.variable == "delta" else [self.delta] * len(self.values)
+        return [
+            estimate(curves, delta, self.precision, self.unchecked)
+            for curves, delta in zip(self.curves(), deltas, strict=True)
+        ]
 
     @derived
     def points(self, quantity: str, tail: float = 0.025) -> Points:
         if quantity == "m*":
-            deltas = map(float, self.values) if self.variable == "delta" else [self.delta] * len(self.values)
-            found = [_sample_complexity(curve, delta) for curve, delta in zip(self.curves(), deltas, strict=True)]
+            found = list(map(_sample_complexity, self.estimates))
         elif quantity == "value":
             best, lost = self.points(OPTIMUM).value, self.points(RUNS, tail)
             return Points(best - lost.value, best - lost.high, best - lost.low, lost.censored)
@@ -162,10 +180,10 @@ class Record:
     def _line(self, panel: dict[str, Any], series: dict[str, Any]) -> Line:
         rows = [self.counts[series["key"], value] for value in series["values"]]
         fields: dict[str, Any] = series | {"claims": list(map(claims.restored, series["claims"]))}
+        fields["precision"] = self.precision * series.get("precision", 1)
         return Line(panel, rows, **fields).in_order()
 
 
-def _sample_complexity(curve: Curve, delta: float) -> tuple[float, float, float, bool]:
-    found = estimate(curve, delta)
+def _sample_complexity(found: Estimate) -> tuple[float, float, float, bool]:
     high = np.inf if found.m_high is None else found.m_high
-    return max(curve) if found.m_star is None else found.m_star, found.m_low or 0, high, found.m_star is None
+    return found.checked_to if found.m_star is None else found.m_star, found.m_low, high, found.m_star is None

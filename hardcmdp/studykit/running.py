@@ -3,7 +3,7 @@
 import collections
 import json
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -44,12 +44,21 @@ def perform(work: Sequence[Task], workers: Workers, progress: bool) -> Iterator[
 
 
 def run(
-    studies: Sequence[Study], out: Path, seed: int, precision: float, fresh: bool, workers: Workers, progress: bool
+    studies: Sequence[Study],
+    out: Path,
+    seed: int,
+    precision: float,
+    fresh: bool,
+    workers: Workers,
+    progress: bool,
+    shipped: Collection[str],
 ) -> list[Journal]:
     """Store each study that is not there yet. Returns the journals, to discard once all that follows is done too."""
     described = {study.name: json.loads(json.dumps(study.describe())) for study in studies}
     wanted = [
-        study for study in studies if not _finished(out / study.name, described[study.name], seed, precision, fresh)
+        study
+        for study in studies
+        if not _finished(out / study.name, described[study.name], seed, precision, fresh, study.name in shipped)
     ]
     journals = {study.name: Journal(out, study.name, [described[study.name], seed, precision]) for study in wanted}
     everything = {study.name: tasks(study, seed, precision) for study in wanted}
@@ -70,7 +79,7 @@ def run(
     return list(journals.values())
 
 
-def _finished(folder: Path, study: dict[str, Any], seed: int, precision: float, fresh: bool) -> bool:
+def _finished(folder: Path, study: dict[str, Any], seed: int, precision: float, fresh: bool, shipped: bool) -> bool:
     """Whether the folder already holds this run. Another run's results are refused, unless `fresh`."""
     try:
         store.settle(folder)
@@ -82,7 +91,9 @@ def _finished(folder: Path, study: dict[str, Any], seed: int, precision: float, 
     if stored is None or fresh:
         return False
     old = {"seed": stored.seed, "precision": stored.precision, **stored.study}
-    if difference := _difference(old, {"seed": seed, "precision": precision, **study}, ""):
+    # A study of ours may have been improved since an earlier release ran it, and its results are no less finished.
+    same = stored.study if shipped and stored.version != __version__ else study
+    if difference := _difference(old, {"seed": seed, "precision": precision, **same}, ""):
         raise UsageError(
             f"{folder} holds a run with other settings: {difference}. "
             "Use --fresh to replace it, or --out to keep both in separate folders"
@@ -97,7 +108,9 @@ def _finished(folder: Path, study: dict[str, Any], seed: int, precision: float, 
 def _difference(old: Any, new: Any, where: str) -> str | None:
     """The first place at which two pieces of plain data differ."""
     if isinstance(old, Mapping) and isinstance(new, Mapping):
-        parts = [(old.get(key), new.get(key), f"{where}.{key}".lstrip(".")) for key in {**new, **old}]
+        parts = [
+            (old.get(key), new.get(key), f"{where}.{key}".lstrip(".")) for key in {**new, **old} if key != "unchecked"
+        ]
     elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
         parts = [(*pair, f"{where}[{place}]") for place, pair in enumerate(zip(old, new, strict=True))]
     elif "commands" in where and isinstance(old, str) and isinstance(new, str) and old != new:

@@ -36,6 +36,8 @@ class Row(NamedTuple):
     quantity: str
     m: int | None
     tally: Tally
+    model: int = 0
+    """Which curve of a search for the worst model."""
 
     @classmethod
     def of(cls, quantity: str, values: Any) -> "Row":
@@ -143,14 +145,14 @@ class Sweep:
         formulas |= ({AXIS: self.axis} if self.axis else {}) | ({FACTOR: self.factor[1]} if self.factor else {})
         rows = [Row.of(name, case.apply(formula)) for name, formula in formulas.items()]
         if self.variable == "m":
-            rows.append(Row.of(OPTIMUM, experiment.optimal_value()))
-            curve = measure.observe(experiment, measure.fixed(experiment, [value], self.trials), seed, Workers(1))
+            curves = measure.observe(experiment, measure.fixed(experiment, [value], self.trials), seed, Workers(1))
+            rows.append(Row.of(OPTIMUM, experiment.optimal_value(*curves)))
         else:
             goal = measure.goal(
                 experiment, delta, precision * self.precision, self.min_samples, self.max_samples, self.max_runs
             )
-            curve = measure.observe(experiment, goal, seed, Workers(1))
-        return [Row(RUNS, m, tally) for m, tally in curve.items()] + rows
+            curves = measure.observe(experiment, goal, seed, Workers(1))
+        return [Row(RUNS, m, tally, model) for model, curve in curves.items() for m, tally in curve.items()] + rows
 
     def describe(self) -> dict[str, Any]:
         experiment = self.at(self.values[0])[0].experiment()
@@ -160,6 +162,8 @@ class Sweep:
             "learner": experiment.learner.label,
             "data": experiment.data.kind,
             "trial": isinstance(experiment.construction, Trial),
+            "truth": experiment.truth,
+            "alike": all(self.at(value)[0].alike() for value in self.values),
             "variable": self.variable,
             "delta": self.delta,
             "factor": self.factor and self.factor[0],
@@ -178,6 +182,7 @@ class Sweep:
             "data": setting.data,
             "concentratability": setting.concentratability,
             "against": None if setting.against == "optimal" else setting.against,
+            "truth": None if setting.truth == "average" else setting.truth,
             "epsilon": setting.epsilon,
             "delta": None if delta == 0.1 else delta,
             "min-samples": self.min_samples or None,

@@ -9,6 +9,7 @@ import csv
 import hashlib
 import io
 import json
+import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -18,11 +19,12 @@ import filelock
 from hardcmdp import files
 from hardcmdp.checks import UsageError
 from hardcmdp.measuring.curve import Tally
+from hardcmdp.studykit import migration
 from hardcmdp.studykit.record import Counts, Record
 from hardcmdp.studykit.series import Row
 
-FORMAT = 1
-COLUMNS = ["series", "x", "quantity", "m", "trials", "successes", "sum", "sum_of_squares"]
+FORMAT = 2
+COLUMNS = ["series", "x", "quantity", "m", "trials", "successes", "sum", "sum_of_squares", "model"]
 MANIFEST, COUNTS, STAGED = "manifest.json", "counts.csv", "counts.csv.new"
 
 
@@ -49,7 +51,11 @@ def locked(out: Path) -> Iterator[None]:
 
 
 def write(out: Path, record: Record) -> None:
+    """A stored record that differs from this one only by rounding, as on another processor, is left as it is."""
     folder, table = out / record.name, _table(record.counts)
+    with contextlib.suppress(UsageError):
+        if _same(read(folder), record):
+            return
     manifest = {
         "format": FORMAT,
         "version": record.version,
@@ -75,12 +81,14 @@ def read(folder: Path) -> Record:
             f"{folder / COUNTS} {fault}. Restore it, or measure again with: hardcmdp run {folder.name} --fresh"
         )
     counts: Counts = {}
-    for series, x, quantity, m, *tally in list(csv.reader(io.StringIO(_text(path), newline="")))[1:]:
-        row = Row(_plain(quantity), int(m) if m else None, Tally(int(tally[0]), int(tally[1]), *map(float, tally[2:])))
-        counts.setdefault((series, _plain(x)), []).append(row)
+    for line in csv.DictReader(io.StringIO(_text(path), newline="")):
+        tally = Tally(int(line["trials"]), int(line["successes"]), float(line["sum"]), float(line["sum_of_squares"]))
+        row = Row(_plain(line["quantity"]), int(line["m"]) if line["m"] else None, tally, int(line.get("model", 0)))
+        counts.setdefault((line["series"], _plain(line["x"])), []).append(row)
     if manifest["study"]["name"] != folder.name:
         raise UsageError(f"{folder} holds the study {manifest['study']['name']}: give the folder that name")
-    return Record(manifest["study"], manifest["seed"], manifest["precision"], counts, manifest["version"])
+    study = migration.from_format_1(manifest["study"]) if manifest["format"] == 1 else manifest["study"]
+    return Record(study, manifest["seed"], manifest["precision"], counts, manifest["version"])
 
 
 def settle(folder: Path) -> None:
@@ -94,6 +102,21 @@ def settle(folder: Path) -> None:
 
 def holds_results(folder: Path) -> bool:
     return (folder / MANIFEST).exists() or (folder / COUNTS).exists()
+
+
+def _same(old: Record, new: Record) -> bool:
+    def exact(record: Record) -> Any:
+        rows = {
+            at: [(row.quantity, row.m, row.model, row.tally[:2]) for row in rows] for at, rows in record.counts.items()
+        }
+        return record.study, record.seed, record.precision, record.version, rows
+
+    return exact(old) == exact(new) and all(
+        math.isclose(one, other, rel_tol=1e-9, abs_tol=1e-12 * row.tally.trials)
+        for at, rows in new.counts.items()
+        for row, stored in zip(rows, old.counts[at], strict=True)
+        for one, other in zip(row.tally[2:], stored.tally[2:], strict=True)
+    )
 
 
 def _manifest(path: Path) -> dict[str, Any]:
@@ -125,10 +148,9 @@ def _table(counts: Counts) -> str:
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(COLUMNS)
     for (series, x), rows in counts.items():
-        for quantity, m, (trials, successes, total, squares) in rows:
-            writer.writerow(
-                [series, _quoted(x), _quoted(quantity), m, trials, successes, f"{total:.13g}", f"{squares:.13g}"]
-            )
+        for quantity, m, (trials, successes, total, squares), model in rows:
+            sums = f"{total:.13g}", f"{squares:.13g}"
+            writer.writerow([series, _quoted(x), _quoted(quantity), m, trials, successes, *sums, model])
     return text.getvalue()
 
 

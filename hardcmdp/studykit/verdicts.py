@@ -1,7 +1,7 @@
 """The one rule that turns stored counts into a verdict on a claim. docs/method.md states it in words."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -30,10 +30,26 @@ class Finding:
     """The exponent before the log factor was divided out."""
     ratio: float = math.nan
     """Of the bound to the measurement, where they are closest, if the bound has constants."""
+    withheld: bool = False
+    """Whether it is inconclusive only because the series is an average over models."""
 
 
 def findings(line: Line) -> list[Finding]:
-    return [_rate(line, claim) if isinstance(claim, Rate) else _level(line, claim) for claim in line.claims]
+    found = [_rate(line, claim) if isinstance(claim, Rate) else _level(line, claim) for claim in line.claims]
+    return [
+        replace(one, verdict=INCONCLUSIVE, withheld=True) if line.averaged and _needs_worst(one) else one
+        for one in found
+    ]
+
+
+def _needs_worst(finding: Finding) -> bool:
+    """An average can hide the hard models, so it can neither contradict a claim of hardness nor support one of ease."""
+    claim = finding.claim
+    if claim.side == "equal" or finding.verdict == INCONCLUSIVE:
+        return False
+    quantity = claim.quantity if isinstance(claim, Level) else finding.line.panel["y"]
+    of_hardness = (claim.side == "lower") == (quantity in ("m*", "regret"))
+    return of_hardness == (finding.verdict == CONTRADICTED)
 
 
 def rate_verdict(side: str, excess: Fit) -> str:

@@ -69,7 +69,7 @@ def test_bad_settings_are_refused(env, learner, arguments, message):
 
 
 def test_ties_are_broken_evenly_and_within_the_tolerance():
-    scores, rng = np.tile([5, 5 + 1e-12, 5 - 1e-6, 5], (30_000, 1)), np.random.default_rng(0)
+    scores, rng = np.tile([5, 5 + 1e-14, 5 - 1e-6, 5], (30_000, 1)), np.random.default_rng(0)
     for chosen in (ties.best(scores, rng), ties.settled(scores, rng.integers(2**63, size=30_000, dtype=np.uint64))):
         assert np.bincount(chosen) / 30_000 == pytest.approx([1 / 3, 1 / 3, 0, 1 / 3], abs=0.012)
     assert ties.best_few(scores + np.array([1, 0, 0, 0]), 2, rng).mean(0) == pytest.approx([1, 0.5, 0, 0.5], abs=0.012)

@@ -1,12 +1,19 @@
 """Other people's learners."""
 
+import pickle
+import random
 import re
+import tempfile
 import threading
 
 import numpy as np
 import pytest
+from sklearn.base import BaseEstimator
+from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import make_pipeline
+from sklearn.model_selection import GridSearchCV, KFold
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import hardcmdp
@@ -181,3 +188,59 @@ def test_stable_baselines_learns_within_its_budget(name, monkeypatch):
     )
     assert len(steps) == 4 * 204
     assert result.curve[-1].successes == 4
+
+
+def test_dqn_learns_a_delayed_reward_and_leaves_nothing_behind(tmp_path, monkeypatch):
+    torch = pytest.importorskip("torch")
+    pytest.importorskip("stable_baselines3")
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    before, params = torch.get_rng_state(), {"n_contexts": 2, "horizon": 3, "rare_mass": 0.5}
+    assert (
+        success("Shattered-v0", "stable_baselines3:DQN", 400, 6, params=params, options={"learning_rate": 0.003}) == 1
+    )
+    assert not list(tmp_path.glob("SB3*"))
+    assert torch.equal(before, torch.get_rng_state())
+
+
+def test_the_seed_reaches_splitters_and_grids_and_spares_the_callers_generators():
+    def state():
+        return pickle.dumps((np.random.get_state(), random.getstate()))  # noqa: NPY002
+
+    grid = {"fit": [ExtraTreesRegressor(2, max_depth=depth) for depth in (1, 2)]}
+    search = GridSearchCV(Pipeline([("fit", ExtraTreesRegressor())]), grid, cv=KFold(2, shuffle=True), n_jobs=2)
+    results = []
+    for seed in (0, 0, 1):
+        np.random.seed(len(results))  # noqa: NPY002
+        before = state()
+        results.append(hardcmdp.measure("Covariate-v0", search, at=[20], trials=2, seed=seed, jobs=1).curve)
+        assert state() == before
+    assert results[0] == results[1] != results[2]
+
+
+def test_estimators_that_are_not_quite_usual():
+    class Inherits(Memorise, BaseEstimator):
+        pass
+
+    class Neighbours(KNeighborsClassifier):
+        def fit(self, x, y):
+            return KNeighborsClassifier(1).fit(x, y)
+
+    assert success("Cliff-v0", Inherits, 100, 4) == success("Cliff-v0", Neighbours(None), 100, 4) == 1
+
+
+def test_the_thread_limit_reaches_libraries_loaded_later(process, tmp_path):
+    (tmp_path / "late.py").write_text(
+        "import os\n"
+        "os.environ.pop('OMP_NUM_THREADS', None)\n"
+        "import hardcmdp, threadpoolctl\n"
+        "class Late:\n"
+        "    def fit(self, batch, rng):\n"
+        "        import sklearn.ensemble\n"
+        "        found = threadpoolctl.threadpool_info()\n"
+        "        assert 'openmp' in [one['user_api'] for one in found]\n"
+        "        assert {one['num_threads'] for one in found} == {1}\n"
+        "        return lambda seen: 0\n"
+        "hardcmdp.measure('Cliff-v0', Late, at=[1], trials=9, jobs=1)\n"
+        "assert 'OMP_NUM_THREADS' not in os.environ\n"
+    )
+    assert process("late.py").stderr == ""

@@ -9,9 +9,7 @@ import exact
 import hardcmdp
 from hardcmdp.envs import episodes
 from hardcmdp.envs.data import Data
-from hardcmdp.measuring.estimate import estimate
 from hardcmdp.measuring.experiment import Setting
-from hardcmdp.measuring.search import Goal, search
 from plain import batch_q
 
 pytestmark = pytest.mark.bench
@@ -35,7 +33,7 @@ def prepared(env, learner, m, runs, **params):
     experiment = Setting(env, learner, params).experiment()
 
     def run():
-        return sum(experiment.tally(0, unit).successes for unit in experiment.units(m, 0, runs))
+        return sum(experiment.tallies(0, unit)[0].successes for unit in experiment.units({(0, m): runs}, {}))
 
     run()
     first = time.perf_counter()
@@ -74,7 +72,7 @@ def test_against_stepping_an_environment(race, note):
                 env.step(action)
 
     ours, theirs = race(measure, step, rounds=5)
-    total = sum(point.m * point.trials for point in measure().curve)
+    total = sum(point.m * point.trials for point in measure().curve if point.m < 10**4)  # the crossing's own
     detail = f"{ours * 1000:.0f} ms with set-up; stepping timed on {part:,} of {total:,} episodes, with no fitting"
     note("m* to 5%, 64 arms, over stepping our own environment", theirs * total / part / ours, ("≥", 1000), detail)
 
@@ -117,9 +115,9 @@ def bisect(success, runs, rng):
 def test_against_bisection(note, name, success):
     """Bisection gets the fewest runs, on a grid of 2^¼, at which ±5% of its answer covers as often as our interval."""
     truth, rng, repeats = exact.m_star(success), np.random.default_rng(0), 1000
-    curves = [search(exact.runner(success, rng), Goal(0.1, 0.05, 0, 10**9, 10**6)) for _ in range(repeats)]
-    coverage = np.mean([found.m_low <= truth <= found.m_high for found in (estimate(curve, 0.1) for curve in curves)])
-    ours = np.mean([sum(tally.trials for tally in curve.values()) for curve in curves])
+    found, curves = zip(*(exact.searched([success], seed) for seed in range(repeats)), strict=True)
+    coverage = exact.coverage(found, truth)
+    ours = np.mean([sum(tally.trials for tally in one[0].values()) for one in curves])
     for power in range(20, 70):
         answers, spent = np.array([bisect(success, math.ceil(2 ** (power / 4)), rng) for _ in range(repeats)]).T
         if np.mean(abs(answers - truth) <= 0.05 * answers) >= coverage:

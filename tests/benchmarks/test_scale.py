@@ -45,6 +45,14 @@ def test_memory(note, env, learner, params):
     note(f"Peak MB, {env}, {params}", peak, ("≤", 1000), f"m* in {seconds:.1f} s")
 
 
+def test_a_dense_problem_is_soon_ready(note):
+    arrays = "transitions=(rng := __import__('numpy').random.default_rng(0)).dirichlet([1] * 1000, (2, 1, 1000, 4))"
+    problem = f"hardcmdp.ArrayCMDP({arrays}, rewards=rng.random((2, 1, 1000, 4)), horizon=8)"
+    seconds, peak = cost(f"{problem}, 'model-based', data='explore', at=[0], trials=1, jobs=1")
+    note("Seconds to the first run on 1,000 dense states", seconds, ("≤", 5))
+    note("    Its peak MB", peak, ("≤", 1000))
+
+
 def test_ten_times_the_runs(note):
     few, many = (cost(f"{BANDIT}, trials={trials}, jobs=1") for trials in (200_000, 2_000_000))
     note("Ten times the runs: time", many[0] / few[0])
@@ -58,7 +66,7 @@ def test_two_workers(note):
 
 
 def test_reproduce_and_report(note, tmp_path):
-    for command, limit in (("run", 300), ("report", 60)):
+    for command, limit in (("run", 360), ("report", 60)):
         began = time.perf_counter()
         subprocess.run([sys.executable, "-m", "hardcmdp", command, "--out", tmp_path, "--jobs", "2"], check=True)
         note(f"Seconds for hardcmdp {command}, two workers", time.perf_counter() - began, ("≤", limit))

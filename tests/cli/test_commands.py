@@ -83,8 +83,9 @@ def test_list(cli):
         (f"{MEASURE} --at 5 --trials 1e15", "trials must be an integer from 1 to"),
         (f"{MEASURE} --max-samples lots", "max_samples"),
         (f"{MEASURE} --trials 5", "use --max-runs"),
-        (f"{MEASURE} --epsilon 1e-10", "epsilon, unless it is 0, must be"),
+        (f"{MEASURE} --epsilon 1e-14", "epsilon, unless it is 0, must be"),
         ("measure Tree-v0 --learner sklearn.svm.SVC", "with a colon"),
+        (f"{MEASURE} --truth best", "Choose from: average, worst"),
         (f"{MEASURE} --seed -1", "seed must be an integer from 0"),
         (f"{MEASURE} --jobs 0", "jobs must be an integer from 1"),
         (f"{MEASURE} --plot curve.doc", "Choose from: .pdf, .png, .svg"),
@@ -182,6 +183,33 @@ def test_what_is_too_large_is_refused_under_a_2_gb_cap(process, command):
     )
     assert ended.returncode == 2
     assert re.fullmatch("Error: .*(above the limit of|must be an integer from . to) [\\d,]+.*\n", ended.stderr)
+
+
+DENSE = """
+import numpy as np, hardcmdp
+def problem(states, horizon):
+    rng, shape = np.random.default_rng(0), (2, 1, states, 4)
+    moves, pay = rng.dirichlet(np.ones(states), shape), rng.random(shape)
+    return hardcmdp.ArrayCMDP(transitions=moves, rewards=pay, horizon=horizon)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="caps the address space")
+@pytest.mark.parametrize(("states", "horizon"), [(60, 4096), (1000, 8)])
+def test_a_long_or_a_dense_problem_runs_under_a_2_gb_cap(process, tmp_path, states, horizon):
+    """The models' rewards differ, and are paid exactly, so one trajectory tells them apart."""
+    import resource
+
+    (tmp_path / "dense.py").write_text(DENSE)
+    command = f"measure dense.py:problem --set states={states} horizon={horizon} --learner model-based --data explore"
+    flags = "--at 0 1 --trials 40 --jobs 1 --json"
+    ended = process(
+        "-m",
+        "hardcmdp",
+        *f"{command} {flags}".split(),
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (2**31, 2**31)),
+    )
+    assert [point["successes"] for point in json.loads(ended.stdout)["curve"]] == [pytest.approx(20, abs=12), 40]
 
 
 def test_score_compares_and_says_what_it_skipped(cli, tmp_path):

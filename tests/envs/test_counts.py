@@ -70,7 +70,7 @@ def test_regret_has_the_same_law_from_pooled_counts_as_from_episodes(name, param
     truth = experiment.truths(RUNS, rng)
     rows = count_rows(Flow(experiment.construction, experiment.data, distinct), truth, m, rng)
     slow = experiment.learner.fit(rows, rng).regrets(experiment.construction, truth)
-    assert_same_law(experiment.regrets(m, RUNS, rng), slow)
+    assert_same_law(experiment.grade(experiment.fit(truth, m, rng), truth), slow)
 
 
 @pytest.mark.parametrize("data", [Data("iid"), Data("iid", 40), Data("explore"), Data("expert")], ids=str)

@@ -1,3 +1,7 @@
+import contextlib
+import sys
+
+import gymnasium
 import numpy as np
 import pandas as pd
 import pytest
@@ -67,6 +71,60 @@ def test_minari_loads_the_dataset_and_recovers_the_environment(tmp_path, monkeyp
     assert dataset[0].observations[-1] in recovered.observation_space
     with pytest.raises(hardcmdp.UsageError, match="exists"):
         hardcmdp.sample(env, 1, minari="hardcmdp/test-v0")
+
+
+MINE = """
+import dataclasses, hardcmdp
+small = hardcmdp.construct("Tree-v0", horizon=3)
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Guess(hardcmdp.CMDP):
+    horizon: int = 1
+    n_states, n_actions, n_variants = 1, 2, 2
+    def outcomes(self, variant, state, action):
+        return [hardcmdp.Outcome(1, state, action == variant)]
+
+three = Guess(horizon=3)
+hardcmdp.register("Guess-v0", three)
+"""
+
+
+@pytest.mark.parametrize(
+    ("env", "params"),
+    [
+        ("mine.py:small", {}),
+        ("mine:three", {}),
+        ("mine.py:Guess", {"horizon": np.int64(3), "model": np.int8(1)}),
+        ("mine:Guess-v0", {}),
+        ("Tree-v0", {"horizon": np.int64(3), "epsilon": np.float32(0.25), "permutation": np.array([1, 2, 0])}),
+        (hardcmdp.ArrayCMDP(transitions=np.ones((1, 1, 1, 2, 1)), rewards=[[[[0, 1]]]], horizon=3), {}),
+    ],
+)
+def test_minari_recovers_the_same_problem_from_another_folder(tmp_path, monkeypatch, env, params):
+    minari = pytest.importorskip("minari")
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path / "datasets"))
+    monkeypatch.setattr(gymnasium.envs.registration, "registry", dict(gymnasium.registry))
+    monkeypatch.setattr(gymnasium, "registry", gymnasium.envs.registration.registry)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    (tmp_path / "mine.py").write_text(MINE)
+    with contextlib.chdir(tmp_path):
+        batch = hardcmdp.sample(env, 2, params=params, minari="test-v0")
+    recovered = minari.load_dataset("test-v0").recover_environment().unwrapped.construction
+    assert (recovered.horizon, recovered.identity()) == (3, batch.construction.identity())
+
+
+def test_minaris_scores_are_exact_and_an_interrupted_write_can_be_repeated(tmp_path, monkeypatch):
+    minari = pytest.importorskip("minari")
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
+    with monkeypatch.context() as patch:
+        patch.setattr("minari.dataset.minari_storage.MinariStorage.update_metadata", lambda *_: sys.exit())
+        with pytest.raises(SystemExit):
+            hardcmdp.sample("PermutationBandit-v0", 3, minari="me/bandit-v0")
+    assert not list(tmp_path.iterdir())
+    hardcmdp.sample("PermutationBandit-v0", 3, minari="me/bandit-v0")
+    assert list(minari.list_local_datasets()) == ["me/bandit-v0"]
+    returns = np.array([4 * (0.5 + 0.15 / 8), 4 * 0.65])
+    assert minari.get_normalized_score(minari.load_dataset("me/bandit-v0"), returns) == pytest.approx([0, 1])
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ from gymnasium.utils.env_checker import check_env
 import hardcmdp
 from hardcmdp import ArrayCMDP, ArrayTrial, Outcome, UsageError
 from hardcmdp.measuring.experiment import Setting
+from hardcmdp.studykit import Panel, Study, Sweep
 
 
 def bandit_arrays(n=8):
@@ -98,6 +99,70 @@ def test_a_mu_of_ones_own_shapes_rows_too():
 def test_what_the_learners_would_ignore_is_refused(members, message):
     with pytest.raises(UsageError, match=message):
         type("Mine", (Doors,), members)()
+
+
+@pytest.mark.parametrize(
+    ("members", "arguments", "message"),
+    [
+        ({"behaviour": lambda self: np.array([1, 2, 2])}, {}, r"behaviour\(\) sums to 5"),
+        ({"behaviour": lambda self: np.ones(2) / 2}, {}, r"behaviour\(\) must hold 3 numbers"),
+        ({"mu": lambda self, concentratability=None: np.ones((2, 3))}, {}, "mu sums to 6"),
+        ({"expert": lambda self, v, t, s: v + 1}, {"data": "expert"}, "expert must return integers from 0 to 2"),
+        ({"expert": lambda self, v, t, s: v / 2}, {"against": "expert"}, "expert must return integers"),
+        ({"assign": lambda self, model, context: model / 2}, {}, "assign must return integers"),
+        ({"n_models": 0}, {}, "n_models must be an integer"),
+        ({"context_law": lambda self: [2]}, {}, "contexts sums to 2"),
+        ({"start": lambda self: ([1], [2])}, {}, "each start state"),
+        ({"n_states": 10**12, "outcomes": lambda self, v, s, a: [(0.5, s, 0)]}, {}, "sum to 0.5"),
+    ],
+)
+def test_what_a_hook_returns_is_checked(members, arguments, message):
+    with pytest.raises(UsageError, match=message):
+        hardcmdp.measure(type("Mine", (Doors,), members), "model-based", **arguments)
+
+
+@pytest.mark.parametrize(
+    ("members", "message"),
+    [
+        ({"noise": lambda self, step: -1}, r"noise\(0\) must be a number in \[0"),
+        ({"behaviour": lambda self: [1, 0]}, "every action a chance"),
+        ({"observation": lambda self, state: np.log(state[..., None] * 1.0)}, "observation.* is -inf"),
+        ({"features": lambda self, name, t, s, a: np.full((*s.shape, 2), np.nan)}, "features.* is nan"),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:divide by zero")
+def test_what_a_trials_hook_returns_is_checked(members, message):
+    with pytest.raises(UsageError, match=message):
+        hardcmdp.measure(type("Mine", (type(hardcmdp.construct("Cue-v0")),), members), "batch-q")
+
+
+def test_state_features_stay_in_their_space():
+    with pytest.raises(UsageError, match="state_features must map"):
+        hardcmdp.Env(type("Mine", (Doors,), {"state_features": lambda self, s: 2 * s[:, None]}), encoding="features")
+
+
+@pytest.mark.filterwarnings("ignore:.*Overriding")
+def test_a_registered_id_works_in_every_command(cli, tmp_path, monkeypatch):
+    monkeypatch.setitem(gym.registry, "Doors-v0", None)
+    del gym.registry["Doors-v0"]
+    hardcmdp.register("Doors-v0", Doors)
+    assert "Doors-v0(prize=0.8)" in cli("list")[1]
+    assert "m* = 1 " in cli("measure", "Doors-v0", "--learner", "dpl")[1]
+    assert "as it stands" in cli("score", "--learner", "fqi", "--env", "Doors-v0")[1]
+    assert cli("sample", "Doors-v0", "--episodes", 3, "--out", tmp_path / "a.csv")[0] == 0
+    monkeypatch.setattr("hardcmdp.measuring.workers.PATIENCE", 0)
+    hardcmdp.register("Doors-v0", "hardcmdp.envs.trials.lock:Lock")  # which a worker can import
+    sweep = Sweep(Setting("Doors-v0", "batch-q"), "stages", [2, 3])
+    hardcmdp.run(Study("doors", "?", [Panel("", "", [sweep])]), out=tmp_path, jobs=2)
+    assert (tmp_path / "doors/counts.csv").exists()
+
+
+def test_a_file_that_registers_an_id_is_named_as_in_gym_make(process, tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "import hardcmdp\nhardcmdp.register('me/Small-v0', hardcmdp.construct('Lock-v0', stages=2))"
+    )
+    ended = process("-m", "hardcmdp", "measure", "mine:me/Small-v0", "--learner", "batch-q")
+    assert "m* = 8 " in ended.stdout, ended.stderr
 
 
 def test_features_that_least_squares_would_lose_are_refused():

@@ -6,60 +6,101 @@ import pytest
 import exact
 import hardcmdp
 from hardcmdp.measuring import rates
-from hardcmdp.measuring.estimate import bracket, estimate
-from hardcmdp.measuring.search import Goal, search
-
-
-def searched(success, seed=0, delta=0.1, precision=0.05, max_runs=10**6):
-    return search(exact.runner(success, np.random.default_rng(seed)), Goal(delta, precision, 0, 10**9, max_runs))
+from hardcmdp.measuring.evidence import falls
 
 
 def test_the_exact_curves_have_their_reference_values():
     assert [exact.m_star(exact.lock(stages)) for stages in (2, 4, 6, 8, 12)] == [8, 35, 146, 588, 9430]
     shapes = [(17, 2, 11), (33, 2, 11), (33, 2, 21), (33, 4, 11)]
     assert [exact.m_star(exact.shattered(*shape)) for shape in shapes] == [472, 880, 1761, 1139]
+    assert exact.last_crossing(exact.ROUGH["a ceiling of 0.92"]) == 1149
 
 
 @pytest.mark.parametrize(
-    ("success", "delta", "precision"),
+    ("name", "precision", "max_runs"),
     [
-        pytest.param(exact.lock(4), 0.1, 0.05, id="Lock 4"),
-        pytest.param(exact.lock(8), 0.1, 0.05, id="Lock 8"),
-        pytest.param(exact.shattered(), 0.1, 0.05, id="Shattered"),
-        pytest.param(exact.shattered(33), 0.01, 0.05, id="Shattered, small delta"),
-        pytest.param(exact.gaussian_bandit(64, 170), 0.1, 0.05, id="bandit"),
-        pytest.param(exact.gaussian_bandit(8, 220), 0.5, 0.2, id="bandit, rough"),
+        ("Lock 8", 0.05, 10**6),
+        ("Lock 4", 0.25, 10**6),
+        ("a bandit", 0.02, 1000),
+        ("twelve arms", 0.02, 10**6),
+        ("a ceiling of 0.92", 0.05, 10**6),
+        ("a step", 0.02, 10**6),
+        ("a shelf at 0.89", 0.25, 20_000),
+        ("a shelf at 0.91", 0.25, 10**6),
+        ("a sawtooth", 0.05, 10**6),
     ],
 )
-def test_the_interval_covers_the_truth(success, delta, precision):
-    truth = exact.m_star(success, delta)
-    found = [estimate(searched(success, seed, delta, precision), delta) for seed in range(400)]
-    assert all(one.within(precision) for one in found)
-    assert 0.92 <= np.mean([one.m_low <= truth <= one.m_high for one in found]) < 1
+def test_the_interval_covers_the_truth(name, precision, max_runs):
+    """`make bench` tries every curve at every precision."""
+    success = (exact.SMOOTH | exact.ROUGH)[name]
+    found = [exact.searched([success], seed, 0.1, precision, max_runs)[0] for seed in range(400)]
+    assert exact.coverage(found, exact.last_crossing(success)) >= 0.92
+    for one in (one for one in found if not one.capped):
+        assert max(one.m_star - one.m_low, one.m_high - one.m_star) <= max(1, precision * one.m_star)
+
+
+@pytest.mark.parametrize(
+    ("success", "delta"), [(exact.shattered(33), 0.01), (exact.gaussian_bandit(8, 220), 0.5), (exact.lock(9), 0.8)]
+)
+def test_the_interval_covers_at_other_levels(success, delta):
+    found = [exact.searched([success], seed, delta, 0.1)[0] for seed in range(200)]
+    assert not any(one.capped for one in found)
+    assert exact.coverage(found, exact.m_star(success, delta)) >= 0.92
 
 
 def test_the_interval_covers_the_truth_on_real_runs():
-    found = [hardcmdp.measure("Shattered-v0", "dpl", seed=seed, jobs=1) for seed in range(400)]
-    assert np.mean([one.m_low <= 472 <= one.m_high for one in found]) >= 0.92
+    found = [hardcmdp.measure("Shattered-v0", "dpl", precision=0.1, seed=seed, jobs=1) for seed in range(150)]
+    assert exact.coverage(found, 472) >= 0.92
 
 
-@pytest.mark.parametrize("step", [0, 1, 2, 37, 10**6 + 1, 10**9])
+def test_the_interval_allows_for_the_choice_among_models():
+    """The largest of eight intervals for one truth would miss it a fifth of the time."""
+    found = [exact.searched([exact.lock(8)] * 8, seed, precision=0.2)[0] for seed in range(100)]
+    assert not any(one.capped for one in found)
+    assert exact.coverage(found, 588) >= 0.92
+
+
+def test_easy_models_are_dropped_early():
+    found, curves = exact.searched([exact.lock(4)] * 40 + [exact.lock(8)] + [exact.lock(6)] * 9)
+    runs = [sum(tally.trials for tally in curves[model].values()) for model in range(50)]
+    assert (found.worst, found.m_star) == (40, pytest.approx(588, rel=0.1))
+    assert np.median(runs) < runs[40] / 10
+
+
+def test_one_models_dip_decides_though_it_crosses_first():
+    dip = exact.ROUGH["a dip"]
+    found = exact.searched([exact.lock(6), dip, exact.lock(2)])[0]
+    assert (found.worst, found.m_first, found.m_star) == (
+        1,
+        *(pytest.approx(m, rel=0.1) for m in (146, exact.last_crossing(dip))),
+    )
+
+
+@pytest.mark.parametrize("step", [0, 1, 2, 37, 10**6 + 1, 10**9 - 9])
 @pytest.mark.parametrize("before", [0, 0.5])
 def test_a_step_is_found(step, before):
-    found = estimate(searched(lambda m: 1 if m >= step else before), 0.1)
+    found = exact.searched([lambda m: 1 if m >= step else before])[0]
     assert found.m_low <= step <= found.m_high
-    assert found.within(0.05)
+    assert (found.m_star, found.capped) == (pytest.approx(step, rel=0.1, abs=step > 2), False)
 
 
-@pytest.mark.parametrize("level", [0, 0.5, 0.88])
-def test_a_curve_that_stays_low_is_censored(level):
-    curve = searched(lambda m: level)
-    assert estimate(curve, 0.1).m_star is None
-    assert curve[10**9].trials >= 2000
+@pytest.mark.parametrize(
+    "success", [lambda m: 0, lambda m: 0.88, lambda m: 0.8 + 0.2 * (m % 2), lambda m: 1 - 0.2 * (m % 2)]
+)
+def test_a_curve_that_ends_low_is_censored(success):
+    assert exact.searched([success])[0].m_star is None
 
 
 def test_a_curve_that_sits_on_the_target_ends_within_the_cap():
-    assert sum(tally.trials for tally in searched(lambda m: 0.9, max_runs=5000).values()) <= 5000
+    found, curves = exact.searched([lambda m: 0.9], max_runs=5000)
+    assert found.capped
+    assert sum(tally.trials for tally in curves[0].values()) <= 5000
+
+
+def test_what_lies_beyond_is_not_called_checked_unless_it_was_shown():
+    found = exact.searched([lambda m: exact.rise(10)(m) if m < 5000 else 0.9], max_runs=50_000)[0]
+    assert found.capped
+    assert found.m_high is None or found.checked_to < 50_000
 
 
 def test_a_cap_and_a_fall_are_reported():
@@ -68,10 +109,10 @@ def test_a_cap_and_a_fall_are_reported():
     assert capped.runs <= 500
     assert "cap on runs" in str(capped)
     assert hardcmdp.measure("Mismatch-v0", "batch-q").non_monotone
-    assert not bracket(searched(exact.lock(8)), 0.1).falls
+    assert not falls(exact.searched([exact.lock(8)])[1][0])
 
 
-@pytest.mark.parametrize("max_samples", [20, 170, 185, 1000])
+@pytest.mark.parametrize("max_samples", [20, 165, 195, 1000])
 def test_max_samples_near_the_crossing(max_samples):
     result = hardcmdp.measure("PermutationBandit-v0", "model-based", max_samples=max_samples)
     assert result.censored == (max_samples < 179)

@@ -117,6 +117,11 @@ def test_the_command_beside_a_point_repeats_it(root, cli, name, place):
     assert [(point["m"], point["successes"]) for point in json.loads(out)["curve"]] == expected
 
 
+@pytest.mark.parametrize("name", NAMES)
+def test_no_study_of_ours_rests_on_an_average_over_unlike_models(root, name):
+    assert not any(line.averaged for line in store.read(root / "results" / name).lines)
+
+
 def test_every_study_has_a_script_and_a_ledger_row(root):
     assert {path.stem for path in (root / "studies").glob("[!_]*.py")} == set(NAMES)
     rows = ledger(root / "results")

@@ -7,6 +7,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from PIL import Image, PngImagePlugin
 
 import hardcmdp
 from hardcmdp import UsageError
@@ -73,7 +74,7 @@ def test_other_settings_are_refused_unless_fresh(out, finished, arguments, diffe
         ("manifest.json", lambda text: text[:50], "not a whole manifest"),
         ("manifest.json", lambda text: "[1]", "not a whole manifest"),
         ("manifest.json", lambda text: text.replace('"delta": 0.1', '"delta": 0.2'), "has been edited"),
-        ("manifest.json", lambda text: json.dumps(json.loads(text) | {"format": 2}), "has format 2"),
+        ("manifest.json", lambda text: json.dumps(json.loads(text) | {"format": 99}), "has format 99"),
         ("manifest.json", None, "No such file"),
     ],
 )
@@ -124,7 +125,7 @@ def test_a_study_kept_from_another_release_is_pointed_out(out, monkeypatch):
 
 
 def test_fresh_never_replaces_a_newer_format(out):
-    (out / "small/manifest.json").write_text('{"format": 2}')
+    (out / "small/manifest.json").write_text('{"format": 99}')
     with pytest.raises(UsageError, match="Upgrade"):
         hardcmdp.run(study(), out=out, fresh=True)
 
@@ -169,3 +170,32 @@ def test_a_second_run_into_a_folder_is_refused(out, finished):
     with store.locked(out), pytest.raises(UsageError, match="another run is writing"):
         hardcmdp.run(study(), out=out, fresh=True)
     assert contents(out) == contents(finished)
+
+
+def test_files_that_agree_to_rounding_are_left_alone(out, finished, monkeypatch):
+    observe = Sweep.observe
+
+    def elsewhere(*arguments):
+        return [
+            row._replace(tally=row.tally._replace(total=row.tally.total * (1 + 1e-12))) for row in observe(*arguments)
+        ]
+
+    with Image.open(out / "small/figure.png") as image:
+        image.putpixel((200, 200), (0, 0, 0, 255))
+        text = PngImagePlugin.PngInfo()
+        text.add_text("Comment", image.info["Comment"])
+        image.save(out / "small/figure.png", pnginfo=text)
+    hardcmdp.report(out, jobs=1)
+    before = contents(out)
+    assert before[Path("small/figure.png")] != contents(finished)[Path("small/figure.png")]
+    monkeypatch.setattr(Sweep, "observe", elsewhere)
+    hardcmdp.run(study(), out=out, fresh=True, jobs=1)
+    assert contents(out) == before
+
+
+def test_a_released_folder_is_kept_by_the_same_study(root, tmp_path):
+    out = shutil.copytree(root / "tests/released/0a2b6af/results", tmp_path / "results")
+    before = contents(out)
+    with pytest.warns(UserWarning, match="kept as version 1.0.0"):
+        hardcmdp.run([study(), "tree_depth"], out=out, jobs=1)
+    assert before.items() <= contents(out).items()

@@ -1,0 +1,90 @@
+"""Keeping one run of other people's code from touching the next, or the caller. It catches mistakes, not attacks."""
+
+import contextlib
+import copy
+import inspect
+import os
+import pickle
+import random
+import sys
+import threading
+from collections.abc import Iterator
+from types import CodeType
+from typing import Any, NoReturn
+
+import joblib
+import numpy as np
+
+_LOCK = threading.RLock()
+"""Global generators are shared by all threads."""
+
+
+@contextlib.contextmanager
+def isolated(rng: np.random.Generator) -> Iterator[None]:
+    """Seed the global generators from `rng`, and then put them back. Ending the process raises SystemExit instead."""
+    seed, process, end = int(rng.spawn(1)[0].integers(2**32)), os.getpid(), os._exit
+
+    def refuse(status: int) -> NoReturn:
+        if os.getpid() != process:  # a child that the learner forked
+            end(status)
+        raise SystemExit(status)
+
+    with _LOCK, contextlib.ExitStack() as after, joblib.parallel_config("sequential"):
+        after.callback(random.setstate, random.getstate())
+        after.callback(np.random.set_state, np.random.get_state())  # noqa: NPY002
+        random.seed(seed)
+        np.random.seed(seed)  # noqa: NPY002
+        if torch := sys.modules.get("torch"):
+            after.callback(torch.set_rng_state, torch.get_rng_state())
+            torch.default_generator.manual_seed(seed)
+            after.callback(torch.set_num_threads, torch.get_num_threads())
+            torch.set_num_threads(1)
+        after.callback(setattr, os, "_exit", end)
+        os._exit = refuse
+        yield
+
+
+def generators(rng: np.random.Generator) -> Any:
+    """Something that changes whenever the run's generator, or a global one, is drawn from."""
+    return rng.bit_generator.state, random.getstate(), pickle.dumps(np.random.get_state())  # noqa: NPY002
+
+
+def fresh(learner: Any) -> Any:
+    """A copy of the learner, with its own copy of whatever it keeps on its class."""
+    own = copy.deepcopy(learner)
+    for name, value in _class_data(learner).items():
+        if hasattr(own, "__dict__") and name not in vars(own):
+            with contextlib.suppress(TypeError):  # a lock or a file cannot be copied, and holds no data
+                vars(own)[name] = copy.deepcopy(value)
+    return own
+
+
+def shared(learner: Any) -> dict[str, bytes]:
+    """The contents, by name, of the containers that its methods can reach and that no copy of it would own."""
+    found = _class_data(learner)
+    for _, method in inspect.getmembers_static(type(learner), inspect.isfunction):
+        found |= {name: method.__globals__.get(name) for name in _names(method.__code__) if name not in found}
+        found |= {name: parameter.default for name, parameter in inspect.signature(method).parameters.items()}
+        with contextlib.suppress(ValueError):  # an empty cell
+            found |= inspect.getclosurevars(method).nonlocals
+    contents = {}
+    for name, value in found.items():
+        if isinstance(value, dict | list | set | np.ndarray):
+            with contextlib.suppress(pickle.PicklingError, TypeError, AttributeError):
+                contents[name] = pickle.dumps(value)
+    return contents
+
+
+def _class_data(learner: Any) -> dict[str, Any]:
+    """A generator stays shared, or every run would draw the same numbers from it."""
+    members = {name: value for kind in type(learner).__mro__[::-1] for name, value in vars(kind).items()}
+    lasting = str | int | float | None | type | np.random.Generator | np.random.RandomState | random.Random
+    return {
+        name: value
+        for name, value in members.items()
+        if not (name.startswith(("__", "_abc")) or hasattr(value, "__get__") or isinstance(value, lasting))
+    }
+
+
+def _names(code: CodeType) -> set[str]:
+    return set(code.co_names).union(*(_names(inner) for inner in code.co_consts if isinstance(inner, CodeType)))

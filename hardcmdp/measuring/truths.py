@@ -1,0 +1,39 @@
+"""Which model is true in a run: one drawn at random, one that is pinned, or each in turn in search of the worst."""
+
+from typing import Any
+
+from hardcmdp import checks
+from hardcmdp.algorithms.learner import Learner
+from hardcmdp.envs.construction import Construction
+
+MAX_MODELS = 2**12
+SEEDED = 8
+"""How many of a product class's models are tried beside the constant ones."""
+
+
+def alike(construction: Construction, learner: Learner) -> bool:
+    """Whether success is known to be the same in every model. Another's learner may favour some, by its ties."""
+    if construction.n_models == 1:
+        return True
+    law = construction.behaviour_law()
+    return bool(vars(type(construction)).get("symmetric") and not learner.foreign and law.min() == law.max())
+
+
+def candidates(construction: Construction) -> list[Any]:
+    """The models among which the worst is sought, each as `model=` takes it. A product has too many to try all."""
+    remedy = "Pin one with model=J, or measure the average"
+    checks.size("The number of models to search for the worst", construction.n_models, MAX_MODELS, remedy)
+    if not construction.product:
+        return list(range(construction.n_models))
+    constant = [[variant] * construction.n_contexts for variant in range(construction.n_variants)]
+    return constant + list(range(SEEDED if construction.n_contexts > 1 else 0))
+
+
+def described(construction: Construction) -> str:
+    """Those candidates, in words."""
+    if not construction.product or construction.n_contexts == 1:
+        return f"all {construction.n_models:,} models"
+    return (
+        f"the {construction.n_variants:,} models that give every context the same variant, and those of seeds 0 to "
+        f"{SEEDED - 1}. Another may be worse"
+    )

@@ -1,0 +1,185 @@
+"""Honest mistakes in a learner are harmless, or refused with the cause. None gives a number."""
+
+import copy
+import os
+import random
+import sys
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+import pytest
+
+import hardcmdp
+from hardcmdp import ArrayCMDP, LearnerError, UsageError
+
+SEEDS = range(10)
+
+
+def arms(*rewards):
+    return ArrayCMDP(transitions=np.ones((1, 1, 1, len(rewards), 1)), rewards=[[[rewards]]], horizon=1)
+
+
+def refused(message, env, learner, **arguments):
+    for seed in SEEDS:
+        with pytest.raises(LearnerError, match=message):
+            hardcmdp.measure(env, learner, seed=seed, jobs=1, **arguments)
+    with pytest.raises(UsageError, match=message):
+        hardcmdp.check_learner(learner, env=env, params=arguments.get("params"))
+
+
+class ScalesInPlace:
+    def fit(self, batch, rng):
+        rewards = batch.construction.rewards
+        rewards /= rewards.max()
+        return lambda observation: 0
+
+
+def test_a_learner_cannot_write_to_the_problem():
+    theirs = np.array([0.1, 0.2])
+
+    class Mine(hardcmdp.CMDP):
+        horizon, n_states, n_actions, rewards = 1, 1, 2, theirs
+
+        def outcomes(self, variant, state, action):
+            return [hardcmdp.Outcome(1, 0, self.rewards[action])]
+
+    for problem in (arms(0.1, 0.2), Mine()):
+        refused("read-only.*work on a copy", problem, ScalesInPlace)
+        assert problem.rewards.ravel().tolist() == [0.1, 0.2]
+    assert theirs.flags.writeable
+
+
+def test_negative_regret_is_an_error():
+    prizes = [0.1, 0.2]
+
+    @dataclass(frozen=True)
+    class Shifting(hardcmdp.CMDP):
+        horizon, n_states, n_actions = 1, 1, 2
+
+        def outcomes(self, variant, state, action):
+            return [hardcmdp.Outcome(1, 0, np.array(prizes)[action])]
+
+    problem = Shifting()
+    prizes[1] = 1
+    with pytest.raises(UsageError, match=r"regret -0\.8 against the optimum"):
+        hardcmdp.measure(problem, "model-based")
+
+
+@pytest.mark.parametrize(
+    ("reach", "message"),
+    [
+        (lambda env: env.unwrapped, "began more than its . episodes"),
+        (lambda env: env.get_wrapper_attr("unwrapped"), "began more than its . episodes"),
+        (copy.deepcopy, "may not copy its environment"),
+    ],
+)
+def test_no_way_round_the_budget(reach, message):
+    class Unwraps:
+        def learn(self, env, m, rng):
+            env = reach(env)
+            for _ in range(300):
+                env.reset()
+                env.step(0)
+            return lambda observation: 0
+
+    refused(message, "PermutationBandit-v0", Unwraps)
+
+
+@pytest.mark.parametrize("source", [lambda rng: rng, lambda rng: random, lambda rng: rng.spawn(1)[0]])
+def test_a_policy_that_seldom_draws_another_action(source):
+    class Samples:
+        def fit(self, batch, rng):
+            generator = source(rng)
+            return lambda observation: int(generator.random() < 0.05)
+
+    refused("asked twice", arms(1, 0), Samples, epsilon=0.01)
+    with pytest.raises(UsageError, match="asked twice"):
+        arms(1, 0).regret(Samples().fit(None, np.random.default_rng(0)))
+
+
+def test_a_policy_may_draw_each_answer_once():
+    class Lazy:
+        def fit(self, batch, rng):
+            table = {}
+            return lambda seen: table.setdefault(tuple(seen), rng.integers(2))
+
+    (point,) = hardcmdp.measure(arms(1, 0), Lazy, at=[0], trials=200, jobs=1).curve
+    assert point.mean_regret == pytest.approx(0.5, abs=0.12)
+
+
+class Remembers:
+    data = "expert"
+    votes: ClassVar = {}
+
+    def fit(self, batch, rng):
+        self.votes.update(zip(batch.observations[:, 0, 0], batch.actions[:, 0], strict=True))
+        return lambda observation: self.votes.get(observation[0], 0)
+
+
+def test_what_is_kept_on_the_class_belongs_to_one_run():
+    """With every label 1, success is the chance that all four contexts were seen."""
+    params = {"n_contexts": 4, "model": [1] * 4}
+    (point,) = hardcmdp.measure("Cliff-v0", Remembers, params=params, at=[4], trials=600, jobs=1).curve
+    assert point.successes / 600 == pytest.approx(24 / 256, abs=0.04)
+    assert hardcmdp.check_learner(Remembers) is None
+    assert not Remembers.votes
+
+
+VOTES = {}
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_what_is_kept_elsewhere_is_refused_by_name(seed):
+    def vote(votes, batch):
+        votes.update(zip(batch.observations[:, 0, 0], batch.actions[:, 0], strict=True))
+        return lambda observation: votes.get(observation[0], 0)
+
+    class ByName:
+        ballots: ClassVar = {}
+
+        def fit(self, batch, rng):
+            return vote(ByName.ballots, batch)
+
+    class Global:
+        def fit(self, batch, rng):
+            return vote(VOTES, batch)
+
+    class Default:
+        def fit(self, batch, rng, seen={}):  # noqa: B006
+            return vote(seen, batch)
+
+    VOTES.clear()
+    for learner, name in ((ByName, "ballots"), (Global, "VOTES"), (Default, "seen")):
+        with pytest.raises(LearnerError, match=f"keeps '{name}' from one run to the next"):
+            hardcmdp.measure("Cliff-v0", learner, params={"model": [1] * 8}, data="expert", seed=seed, jobs=1)
+
+
+def test_a_log_is_no_mistake():
+    sizes = []
+
+    class Logs:
+        def fit(self, batch, rng):
+            sizes.append(len(batch.actions))
+            return lambda observation: 0
+
+    assert hardcmdp.measure(arms(1, 0), Logs, at=[3], trials=5, jobs=1).curve[0].successes == 5
+
+
+@pytest.mark.parametrize("end", [lambda: sys.exit(0), lambda: os._exit(0)])
+def test_a_learner_that_ends_the_process(end):
+    refused("ended the process", "Cliff-v0", type("Quits", (), {"fit": lambda self, batch, rng: end()}))
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "sys.exit(0)",
+        "class Mine:\n def __init__(self): sys.exit(0)",
+        "class Mine:\n def fit(self, batch, rng): os._exit(0)",
+    ],
+)
+def test_the_command_then_fails(process, tmp_path, source):
+    (tmp_path / "mine.py").write_text(f"import os, sys\n{source}\n")
+    ended = process("-m", "hardcmdp", "measure", "Cliff-v0", "--learner", "mine.py:Mine")
+    assert (ended.returncode, ended.stdout, "SystemExit" in ended.stderr) == (2, "", True)

@@ -1,0 +1,116 @@
+"""Every construction, learner and kind of data, at drawn sizes and parameters, against drawing row by row."""
+
+import functools
+import itertools
+
+import numpy as np
+import pytest
+from hypothesis import Phase, given, settings
+from hypothesis import strategies as st
+from scipy import stats
+
+import hardcmdp
+import plain
+from hardcmdp.algorithms.catalogue import LEARNERS, Misfit
+from hardcmdp.envs import counting, episodes, policies, tables
+from hardcmdp.measuring.experiment import Setting
+from hardcmdp.registry import CONSTRUCTIONS
+
+RUNS = 400
+OPTIONS = {"dpl": [{}, {"policies": "tabular"}], "fqi": [{}, {"functions": "tabular"}]}
+WIDE = {"n_arms": st.integers(2, 19), "n_contexts": st.integers(2, 11), "epsilon": st.floats(0.05, 0.24)}
+RANGES = WIDE | {
+    "n_actions": st.integers(2, 3),
+    "horizon": st.integers(3, 4),
+    "stages": st.integers(2, 3),
+    "gap": st.floats(0.05, 0.5),
+    "dimension": st.integers(1, 5),
+    "n_observations": st.integers(1, 3),
+    "redraw": st.booleans(),
+    "responders_continue": st.booleans(),
+    "sigma": st.floats(0, 2),
+    "example": st.sampled_from("13456ABC"),
+    "effects": st.tuples(*[st.floats(-1, 1).map(lambda x: round(x, 2))] * 3),
+}
+
+
+@st.composite
+def problems(draw, name):
+    rng = np.random.default_rng(draw(st.integers(0, 2**32)))
+    if name == "ArrayCMDP":
+        shape = tuple(draw(st.integers(low, 5)) for low in (2, 1, 1, 2))
+        laws = {"initial": rng.dirichlet(np.ones(shape[2])), "contexts": rng.dirichlet(np.ones(shape[1]))}
+        moves = rng.dirichlet(np.full(shape[2], 0.4), shape)
+        return hardcmdp.ArrayCMDP(transitions=moves, rewards=rng.random(shape), horizon=3, bernoulli=True, **laws)
+    ranges = RANGES | {"horizon": st.integers(4, 9)} if name == "FqiTrap-v0" else RANGES
+    params = {key: draw(ranges[key]) for key in hardcmdp.construct(name).parameters() if key in ranges}
+    problem = hardcmdp.construct(name, **params)
+    if isinstance(problem, hardcmdp.Trial):
+        return hardcmdp.construct(problem, exploration=tuple(rng.dirichlet(np.full(problem.n_actions, 9.0))))
+    return problem
+
+
+def by_rows(experiment, truth, m, rng):
+    problem, data = experiment.construction, experiment.data
+    if isinstance(problem, hardcmdp.CMDP):
+        return counting.draw(problem, data, truth, m, True, rng)
+    variants = functools.partial(np.take_along_axis, policies.variants(problem, truth), axis=1)
+    return episodes.draw(problem, data, variants, (len(truth), m), rng)
+
+
+@pytest.mark.parametrize("name", [*CONSTRUCTIONS, "ArrayCMDP"])
+@settings(derandomize=True, deadline=None, max_examples=4, phases=[Phase.generate])
+@given(st.data())
+def test_counts_give_the_regret_that_rows_give(name, drawn):
+    problem, m = drawn.draw(problems(name)), drawn.draw(st.integers(1, 30))
+    rng, measured = np.random.default_rng(m), 0
+    for learner, kind in LEARNERS.items():
+        for data, options in itertools.product(kind.kinds, OPTIONS.get(learner, [{}])):
+            try:
+                experiment = Setting(problem, learner, options=options, data=data).experiment()
+            except Misfit:
+                continue
+            truth, measured = experiment.truths(RUNS, rng), measured + 1
+            fast = experiment.grade(experiment.fit(truth, m, rng), truth).round(9)
+            if data == "active":
+                chosen = np.array([plain.halving(problem, one, m, rng) for one in truth[:100]])
+                slow = experiment.grade(policies.Member(tables.plans(problem), chosen), truth[:100]).round(9)
+            else:
+                slow = experiment.grade(experiment.learner.fit(by_rows(experiment, truth, m, rng), rng), truth).round(9)
+            assert not np.ptp(np.append(fast, slow)) or stats.kruskal(fast, slow).pvalue > 1e-6, (
+                learner,
+                data,
+                options,
+            )
+    assert measured >= 2
+
+
+@pytest.mark.parametrize("n_arms", range(2, 40))
+def test_the_bandit_at_every_size(n_arms):
+    """With no data, a guess among the models."""
+    for learner in ("model-based", "halving"):
+        none, much = hardcmdp.measure(
+            "PermutationBandit-v0", learner, params={"n_arms": n_arms}, at=[0, 10**7], jobs=1
+        ).curve
+        assert stats.binomtest(none.successes, 1000, 1 / n_arms).pvalue > 1e-5
+        assert much.successes == 1000
+
+
+@pytest.mark.parametrize("data", ["iid", "explore", "expert"])
+def test_counted_rows_have_the_means_of_episodes(data):
+    """So the rows above are those of the environments' own kernel."""
+    rng, shape = np.random.default_rng(0), (2, 2, 7, 3)
+    problem = hardcmdp.ArrayCMDP(
+        transitions=rng.dirichlet([0.3] * 7, shape), rewards=rng.random(shape), horizon=3, bernoulli=True
+    )
+    counts = counting.draw(
+        problem, Setting(problem, "fqi", data=data).experiment().data, np.ones((1, 1), int), 50_000, False, rng
+    )
+    batch = hardcmdp.sample(problem, 50_000, params={"model": 1}, data=data)
+    cells, seen, then = counts.cells, batch.observations, batch.next_observations
+    tables = np.zeros((2, 2, 7, 3, 7, 2))
+    np.add.at(
+        tables[0], (cells.context, cells.state, cells.action, cells.following, cells.reward.astype(int)), counts.n[0, 0]
+    )
+    np.add.at(tables[1], (seen[..., 0], seen[..., 1], batch.actions, then[..., 1], batch.rewards.astype(int)), 1)
+    assert (abs(tables[0] - tables[1]) <= 6 * np.sqrt(tables.sum(0))).all()

@@ -1,0 +1,152 @@
+"""m* as the theorems mean it: from then on, and in the worst model."""
+
+import json
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import hardcmdp
+from hardcmdp import ArrayCMDP, ArrayTrial
+from hardcmdp.algorithms.catalogue import LEARNERS
+from hardcmdp.measuring.experiment import Setting
+from hardcmdp.registry import CONSTRUCTIONS
+from hardcmdp.studykit import Panel, Rate, Study, Sweep, store
+
+UNEVEN = {"exploration": [0.3, 0.7]}
+THREE_ARMS = ArrayTrial(initial=[1], rewards=[[[0.6, 0.4, 0.4]]], bernoulli=True, exploration=(0.5, 0.4999, 0.0001))
+
+
+def bandit(means):
+    rewards = np.asarray(means)[:, None, None]
+    return ArrayCMDP(transitions=np.ones((*rewards.shape, 1)), rewards=rewards, horizon=1, bernoulli=True)
+
+
+def test_success_that_falls_again_moves_m_star():
+    curve = hardcmdp.measure(THREE_ARMS, "batch-q", at=[10**2, 10**4, 10**5, 10**6], trials=20_000).curve
+    assert [point.successes / point.trials for point in curve] == pytest.approx([0.976, 0.80, 0.89, 1], abs=0.012)
+    for seed in range(5):
+        result = hardcmdp.measure(THREE_ARMS, "batch-q", seed=seed, jobs=1)
+        assert 100_000 < result.m_star < 125_000
+        assert (result.m_first, result.checked_to, result.non_monotone) == (pytest.approx(42, abs=4), 10**9, True)
+    assert f"first reaches 1 − δ at m = {result.m_first}" in str(result)
+
+
+def test_rows_are_checked_to_16_times_the_crossing():
+    result = hardcmdp.measure("Cue-v0", "incremental-q", precision=0.2, jobs=1)
+    assert 16 * result.m_star <= result.checked_to <= 64 * result.m_star
+    assert result.m_first == result.m_star
+
+
+def test_a_curve_that_flattens():
+    problem = bandit(0.5 + np.diag([0.02] * 2 + [0.3] * 10))
+    result = hardcmdp.measure(problem, "model-based", epsilon=0.01, precision=0.02, jobs=1)
+    assert result.m_star == pytest.approx(550, rel=0.05)
+
+
+@pytest.mark.parametrize(
+    ("env", "learner", "arguments", "average", "worst"),
+    [("Lock-v0", "batch-q", {"params": UNEVEN}, 75, 275), ("FqiTrap-v0", "fqi", {"epsilon": 0.4}, 280, 660)],
+)
+def test_the_worst_model_needs_more_than_the_average(env, learner, arguments, average, worst):
+    mean, hardest = (hardcmdp.measure(env, learner, truth=truth, jobs=1, **arguments) for truth in ("average", "worst"))
+    assert (mean.m_star, mean.truth, mean.worst_model) == (pytest.approx(average, rel=0.08), "average", None)
+    assert (hardest.m_star, hardest.truth, hardest.worst_model) == (pytest.approx(worst, rel=0.08), "worst", 0)
+    assert "--truth worst" in str(mean)
+
+
+def test_a_pinned_model_says_so(cli):
+    flags = "measure Lock-v0 --learner batch-q --set exploration=[0.3,0.7] model=15 --truth worst --json"
+    result = json.loads(cli(*flags.split())[1])
+    assert (result["m_star"], result["truth"]) == (pytest.approx(9, abs=1), "pinned")
+
+
+def test_the_worst_at_a_given_size():
+    result = hardcmdp.measure("Lock-v0", "batch-q", params=UNEVEN, truth="worst", at=[100], trials=4000)
+    assert (result.worst_model, result.runs) == (0, 17 * 4000)
+    assert result.curve[0].successes / 4000 == pytest.approx(1 - 15 / 16 * (1 - 0.3**4) ** 100, abs=0.03)
+
+
+def test_a_product_is_searched_over_stated_candidates():
+    class Skewed(type(hardcmdp.construct("Cliff-v0"))):
+        def behaviour(self):
+            return np.array([0.9, 0.1])
+
+    class Zero:
+        def fit(self, batch, rng):
+            return lambda seen: 0
+
+    arguments = {"params": {"n_contexts": 3}, "truth": "worst", "jobs": 1}
+    result = hardcmdp.measure(Skewed, "fqi", options={"functions": "tabular"}, data="explore", **arguments)
+    assert Skewed(n_contexts=3).truth(result.worst_model).tolist() == [[1, 1, 1]]
+    assert "seeds 0 to 7. Another may be worse" in str(result)
+    (point,) = hardcmdp.measure("Cliff-v0", Zero, at=[0], trials=2, **arguments).curve
+    assert point.mean_regret == pytest.approx(8)
+
+
+SYMMETRIC = [name for name in CONSTRUCTIONS if vars(type(hardcmdp.construct(name))).get("symmetric")]
+
+
+@pytest.mark.parametrize("env", SYMMETRIC)
+def test_models_said_to_be_alike_have_one_law_of_regret(env):
+    """For every learner of ours and kind of data, at a size that is no power of 2."""
+    sizes = {"n_actions": 3, "n_arms": 5, "horizon": 3, "stages": 2, "n_contexts": 3, "epsilon": 0.2}
+    params = {key: value for key, value in sizes.items() if key in hardcmdp.construct(env).parameters()}
+    options = {"dpl": [{}, {"policies": "tabular"}], "fqi": [{}, {"functions": "tabular"}]}
+    rng, compared = np.random.default_rng(0), 0
+    for name, learner in LEARNERS.items():
+        for data, chosen in ((data, chosen) for data in learner.kinds for chosen in options.get(name, [{}])):
+            try:
+                experiment = Setting(env, name, params, chosen, data).experiment()
+            except hardcmdp.UsageError:
+                continue
+            assert experiment.alike
+            truths = [experiment.truths(800, rng, model) for model in range(experiment.construction.n_models)]
+            for m in (1, 5, 40):
+                regrets = np.array([experiment.grade(experiment.fit(t, m, rng), t) for t in truths]).round(9)
+                if np.ptp(regrets):
+                    compared += 1
+                    assert stats.kruskal(*regrets).pvalue > 1e-5, (name, data, chosen, m)
+    assert compared > 3
+
+
+def test_a_subclass_an_uneven_law_and_a_guest_are_not_taken_as_alike():
+    mine = type("Mine", (type(hardcmdp.construct("Lock-v0")),), {})
+    assert Setting("Lock-v0", "batch-q").alike()
+    assert not Setting(mine, "batch-q").alike()
+    assert not Setting("Lock-v0", "batch-q", UNEVEN).alike()
+    assert not Setting("Lock-v0", "sklearn.linear_model:Ridge").alike()
+
+
+@dataclass(frozen=True, kw_only=True)
+class HardPair(hardcmdp.CMDP):
+    """Arm j is the best in model j. Models 0 and 1 differ by 2ε, and any other is plain at once."""
+
+    epsilon: float = 0.1
+    horizon, n_states, n_actions, n_variants = 1, 1, 40, 40
+
+    def outcomes(self, variant, state, action):
+        mean = np.where(variant < 2, (action < 2) * (0.5 + 2 * self.epsilon * (action == variant)), action == variant)
+        return [hardcmdp.Outcome(mean, 0, 1), hardcmdp.Outcome(1 - mean, 0, 0)]
+
+
+def test_no_lower_bound_is_contradicted_on_an_average(tmp_path):
+    claims = [Rate("Hard", "lower", -2), Rate("Easy", "upper", -1)]
+    sweeps = [
+        Sweep(Setting(HardPair, "model-based", truth=truth), "epsilon", [0.04, 0.02, 0.01], claims)
+        for truth in ("average", "worst")
+    ]
+    rows = hardcmdp.run(Study("pair", "?", [Panel("", "ε", sweeps)]), out=tmp_path, precision=0.08, jobs=1)
+    assert [(row["truth"], row["verdict"]) for row in rows] == [
+        *[("average", "inconclusive")] * 2,
+        ("worst", "tight"),
+        ("worst", "contradicted here"),
+    ]
+    assert "about the worst" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert {found.worst for found in store.read(tmp_path / "pair").lines[1].estimates} <= {0, 1}
+
+
+def test_score_takes_the_worst_model_and_any_problem():
+    rows = hardcmdp.score("fqi", envs=["FqiTrap-v0"], truth="worst", max_runs=2000, jobs=1).rows
+    assert (rows[0]["truth"], rows[0]["worst_model"], rows[0]["size"]) == ("worst", 0, "as it stands")
