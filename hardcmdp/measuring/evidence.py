@@ -46,7 +46,11 @@ class Evidence:
     @cached_property
     def before_the_fall(self) -> "Evidence | None":
         """The curve up to where it is last above the target, before it is first clearly below again."""
-        above = bdtr(self.failures, self.trials, self.delta) <= TAIL / 5
+        failures, trials = (np.convolve(part, np.ones(3, int))[:-2] for part in (self.failures, self.trials))
+        above = (bdtr(failures, trials, self.delta) <= TAIL / 5) | (
+            bdtr(self.failures, self.trials, self.delta) <= TAIL / 5
+        )
+        above &= self.failures < self.delta * self.trials  # alone, or with the two points before it
         fallen = np.flatnonzero(self.below & (np.cumsum(above) > 0))
         if not len(fallen):
             return None

@@ -1,5 +1,6 @@
 """A user's problem, from arrays or from a kernel."""
 
+import json
 from dataclasses import dataclass
 
 import gymnasium as gym
@@ -161,8 +162,8 @@ def test_a_file_that_registers_an_id_is_named_as_in_gym_make(process, tmp_path):
     (tmp_path / "mine.py").write_text(
         "import hardcmdp\nhardcmdp.register('me/Small-v0', hardcmdp.construct('Lock-v0', stages=2))"
     )
-    ended = process("-m", "hardcmdp", "measure", "mine:me/Small-v0", "--learner", "batch-q")
-    assert "m* = 8 " in ended.stdout, ended.stderr
+    ended = process("-m", "hardcmdp", "measure", "mine:me/Small-v0", "--learner", "batch-q", "--json")
+    assert json.loads(ended.stdout)["m_star"] == pytest.approx(8, abs=1)
 
 
 def test_features_that_least_squares_would_lose_are_refused():
