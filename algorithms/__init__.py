@@ -1,1 +1,1 @@
-"""The papers' learners, and adapters to other people's."""
+"""The learners."""

@@ -7,7 +7,7 @@ from typing import Any
 
 from hardcmdp import checks, loading, registry
 from hardcmdp.envs.construction import Construction
-from hardcmdp.envs.views import View
+from hardcmdp.envs.observing.views import View
 
 
 def find(problem: Any) -> Any:

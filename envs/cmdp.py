@@ -7,8 +7,10 @@ import numpy as np
 
 from hardcmdp import checks
 from hardcmdp.arrays import Floats, Ints, derived
-from hardcmdp.envs import tables, views
 from hardcmdp.envs.construction import Construction
+from hardcmdp.envs.dynamics import assignment_of
+from hardcmdp.envs.exact import PolicyClass, kernel_of, largest, plans
+from hardcmdp.envs.observing import views
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,19 +32,22 @@ class CMDP(Construction):
         """[..., feature] numbers in [0, 1] that name the state, for `encoding="features"`."""
         return views.code(state, self.n_states)
 
-    def policy_class(self) -> tables.PolicyClass:
+    def policy_class(self) -> PolicyClass:
         """The policies among which direct policy learning chooses: a product, or a class that holds the plans."""
-        return tables.plans(self)
+        return plans(self)
 
     def view(self, encoding: str = "discrete", **unknown: Any) -> views.View:
         for option in unknown:
             checks.choice("option of a CMDP's observations", option, ["encoding"])
-        known = {"discrete": views.Numbers, "features": views.Features}
-        return known[checks.choice("encoding", encoding, known)](self)
+        features = checks.choice("encoding", encoding, ["discrete", "features"]) == "features"
+        return views.Features(self, self.state_features) if features else views.Numbers(self)
+
+    def view_options(self, learner: Any, encoding: str) -> dict[str, Any]:
+        return {"encoding": getattr(learner, "encoding", encoding)}
 
     def mu(self, concentratability: float | None = None) -> Floats:
         """[state, action] μ: uniform, or 1/C on each pair at which models differ and the rest spread evenly."""
-        probability = tables.kernel(self).probability
+        probability = kernel_of(self).probability
         pairs = self.n_states * self.n_actions
         if concentratability is None:
             return np.full(probability.shape[1:3], 1 / pairs)
@@ -57,9 +62,9 @@ class CMDP(Construction):
 
     def concentratability(self, mu: Any = None) -> float:
         """Assumption 5.1's C for μ [state, action], uniform by default: the largest ν(s, a)/μ(s, a) of any policy."""
-        table, rarest = tables.kernel(self), checked_mu(self, mu).min(1)
+        table, rarest = kernel_of(self), checked_mu(self, mu).min(1)
         chance, start = self.start_law()
-        probability = table.probability[np.unique(tables.assignment(self))]
+        probability = table.probability[np.unique(assignment_of(self))]
         worst = 0.0
         for target in np.argsort(rarest, kind="stable"):
             if worst * rarest[target] >= 1 - 1e-12:  # even a sure visit to a later state would give no more
@@ -69,7 +74,7 @@ class CMDP(Construction):
             for _ in range(self.horizon):
                 if (visit := (reach[:, start] @ chance).max()) > 0:
                     worst = max(worst, visit / rarest[target] if rarest[target] else np.inf)
-                reach = tables.largest(np.einsum("vsao,vsao->vsa", probability, reach[:, table.successor]))
+                reach = largest(np.einsum("vsao,vsao->vsa", probability, reach[:, table.successor]))
         return float(worst)
 
 
@@ -82,8 +87,8 @@ def checked_mu(cmdp: CMDP, mu: Any) -> Floats:
 @derived
 def _pairs_that_differ(cmdp: CMDP) -> Any:
     """[state, action] whether two models differ there in some context."""
-    probability = tables.kernel(cmdp).probability
+    probability = kernel_of(cmdp).probability
     differ = np.zeros(probability.shape[1:3], bool)
-    for variants in np.unique(np.sort(tables.assignment(cmdp), axis=0), axis=1).T:
+    for variants in np.unique(np.sort(assignment_of(cmdp), axis=0), axis=1).T:
         differ |= (np.ptp(probability[variants], axis=0) > 1e-14).any(-1)
     return differ

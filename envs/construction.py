@@ -1,120 +1,51 @@
-"""What every problem is: a few MDPs, its variants, given by one kernel, and a class of models made of them."""
+"""A problem as its users see it: an author's dynamics, with what an agent observes and the exact values."""
 
 import copy
-import dataclasses
-import hashlib
-import itertools
-import json
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
 from hardcmdp import checks
-from hardcmdp.arrays import Deriving, Floats, Ints, Values, derived, digest
-from hardcmdp.envs import policies, tables
-from hardcmdp.envs.views import View
-
-
-class Outcome(NamedTuple):
-    """One thing that can follow an action. Each part is a number, or an array shaped like the kernel's arguments."""
-
-    probability: Values
-    state: Values
-    reward: Values
-
-
-def bernoulli(mean: Values, state: Values) -> list[Outcome]:
-    """Move to the state, and pay 1 with probability `mean`."""
-    return [Outcome(mean, state, 1.0), Outcome(1 - mean, state, 0.0)]
-
-
-class Sizes:
-    """What a construction states about itself, each as a parameter, a class attribute or a property."""
-
-    if TYPE_CHECKING:
-
-        @property
-        def horizon(self) -> int:
-            """Steps in an episode: Nair & Doshi-Velez's L, and Murphy's T + 1."""
-
-        @property
-        def n_states(self) -> int: ...
-        @property
-        def n_actions(self) -> int: ...
-        @property
-        def n_variants(self) -> int: ...
-        @property
-        def n_contexts(self) -> int: ...
-
-    else:
-        n_variants = n_contexts = 1
+from hardcmdp.arrays import Floats, Ints, Values, derived
+from hardcmdp.envs.dynamics import Dynamics, over_contexts
+from hardcmdp.envs.exact import THOROUGH, UserPolicy, checked_outcomes, kernel_of, optimal_values, plans, regrets
+from hardcmdp.envs.observing.views import View
 
 
 @dataclass(frozen=True, kw_only=True)
-class Construction(Sizes, Deriving):
-    """A class of models. A model gives each context a variant, and `outcomes` says what each variant does."""
-
-    product: ClassVar[bool] = False
-    """Whether every table from contexts to variants is a model. Such a class is never enumerated."""
+class Construction(Dynamics):
     kinds: ClassVar[tuple[str, ...]]
     """The kinds of data that it has."""
-    per_step: ClassVar[bool] = False
-    """Whether regret is the episode's divided by the horizon."""
     symmetric: ClassVar[bool] = False
-    """Whether relabelling turns any model into any other, under uniform data. No subclass inherits the claim."""
-
-    # What a subclass defines
-
-    def outcomes(self, variant: Values, state: Values, action: Values) -> list[Outcome]:
-        """The kernel: what can follow the action. The arguments are integer arrays that broadcast together."""
-        raise checks.UsageError(f"{type(self).__name__} must define outcomes(variant, state, action)")
-
-    def check(self) -> None:
-        """Refuse parameters that are out of range."""
-
-    def start(self) -> tuple[Floats, Values]:
-        """The first state's law, as (probabilities, states)."""
-        return np.ones(1), np.zeros(1, int)
-
-    def context_law(self) -> Floats | None:
-        """[context] probabilities, or None where they are equal."""
-        return None
-
-    @property
-    def n_models(self) -> int:
-        """How many models there are; in a product class, how many choices each context has."""
-        return self.n_variants
-
-    def assign(self, model: Values, context: Values) -> Values:
-        """The variant that a model gives a context."""
-        return model
-
-    def expert(self, variant: Values, step: Values, state: Values) -> Values:
-        """The expert's action: PLAN's, unless the construction says otherwise."""
-        return tables.plans(self).actions[variant, step, state]
-
-    def behaviour(self) -> Floats:
-        """[action] the policy that `explore` data follow."""
-        return np.full(self.n_actions, 1 / self.n_actions)
-
-    def noise(self, step: Values) -> Values:
-        """The standard deviation of a normal term that is added to the step's reward."""
-        return 0.0
-
-    def name(self, state: int) -> str:
-        """The state's label in a drawing."""
-        return str(state)
+    """Of our own: whether relabelling turns any model into any other, under uniform data."""
+    evaluation_points: ClassVar[int | None] = None
+    """The size of the quasi-random set that stands for a continuous law, if there is one."""
 
     def view(self, **options: Any) -> View:
         """How an agent observes the problem."""
         raise checks.UsageError(f"{type(self).__name__} must be a subclass of CMDP or of Trial")
 
-    # Exact values
+    def view_options(self, learner: Any, encoding: str) -> dict[str, Any]:
+        """The options of `view` that a user's learner asks for, by its attributes."""
+        raise NotImplementedError
+
+    def expert(self, variant: Values, step: Values, state: Values) -> Values:
+        """The expert's action: PLAN's, unless the construction says otherwise."""
+        return plans(self).actions[variant, step, state]
+
+    def expert_actions(self, variant: Values, step: Values, state: Values) -> Ints:
+        """`expert`, checked."""
+        shape = np.broadcast(variant, step, state).shape
+        return checks.indices("expert", self.expert(variant, step, state), shape, self.n_actions)
+
+    def optimal_values(self) -> Floats:
+        """[variant] V*."""
+        return optimal_values(self)
 
     def optimal_value(self, model: Any = 0) -> float:
         """V*: the optimal policy's expected return in the model."""
-        return float(policies.average(self, self.optimal_values(), self.truth(model))[0])
+        return float(over_contexts(self, optimal_values(self), self.truth(model))[0])
 
     def value(self, policy: Any, model: Any = 0, **view: Any) -> float:
         """A policy's exact expected return. It sees what `gym.make(..., **view)` would show it."""
@@ -122,175 +53,34 @@ class Construction(Sizes, Deriving):
 
     def regret(self, policy: Any, model: Any = 0, **view: Any) -> float:
         """A policy's exact regret against the optimal policy."""
-        outside = policies.Outside(policy, self.view(**view), self.n_actions, asks=policies.THOROUGH)
-        return float(outside.regrets(self, self.truth(model))[0])
-
-    def optimal_values(self) -> Floats:
-        """[variant] V*."""
-        return tables.optimal_values(self)
-
-    # What follows
-
-    @property
-    def finite(self) -> bool:
-        """Whether states are numbered, so that the kernel can be tabulated."""
-        return True
+        return float(regrets(self, UserPolicy(policy, self.view(**view), self, THOROUGH), self.truth(model))[0])
 
     @property
     def small(self) -> bool:
         """Whether its kernel is cheap enough to check as it is made. A larger one is checked when it is tabulated."""
         return self.finite and self.n_variants * self.n_states * self.n_actions <= 2**12 and self.horizon <= 2**8
 
-    @property
-    def evaluation_points(self) -> int | None:
-        """The size of the quasi-random set that stands for a continuous start law, if there is one."""
-        return None
-
-    @property
-    def regret_unit(self) -> int:
-        return self.horizon if self.per_step else 1
-
-    @property
-    def n_factors(self) -> int:
-        """Independent parts of the class: one for each context in a product, else one in all."""
-        return self.n_contexts if self.product else 1
-
-    def truth(self, model: Any) -> Ints:
-        """[1, factor] the hypothesis that holds in each factor, if the model is true."""
-        if self.product:
-            return self.variants(model, np.arange(len(tables.context_weights(self))))[None]
-        return np.array([[checks.integer("model", model, 0, self.n_models - 1)]])
-
-    def variants(self, model: Any, context: Ints) -> Ints:
-        """Each context's variant. In a product class, the model is the table itself or a seed for it."""
-        if not self.product:
-            number = checks.integer("model", model, 0, self.n_models - 1)
-            return checks.indices("assign", self.assign(number, context), context.shape, self.n_variants)
-        if isinstance(model, list | tuple | np.ndarray):
-            table = checks.array("model", model, (self.n_contexts,))
-            for entry in np.unique(table):
-                checks.integer("each entry of model", entry.item(), 0, self.n_variants - 1)
-            return table.astype(int)[context]
-        seed = checks.seed("model", model)
-        return (digest(seed, context) % np.uint64(self.n_variants)).astype(int)
-
-    def draw_contexts(self, size: int, rng: np.random.Generator) -> Ints:
-        if self.context_law() is None:
-            return rng.integers(self.n_contexts, size=size)
-        return pick(tables.context_weights(self), size, rng)
-
-    def draw_start(self, size: int, rng: np.random.Generator) -> Values:
-        probability, states = self.start_law()
-        return states[pick(probability, size, rng)]
-
-    def draw_outcome(
-        self, variant: Values, step: Values, state: Values, action: Ints, rng: np.random.Generator
-    ) -> tuple[Values, Floats]:
-        """One step of many copies at once: ([copy] next state, [copy] reward)."""
-        outcomes = self.outcomes(variant, state, action)
-        uniform = rng.random(len(action)) if len(outcomes) > 1 else 0.0
-        edge, following, reward = outcomes[0]
-        for (_, last_state, last_reward), (chance, new_state, new_reward) in itertools.pairwise(outcomes):
-            beyond = uniform >= edge  # arithmetic, since np.where stalls on a random mask
-            edge = edge + chance
-            if new_state is not last_state:
-                following = following + beyond * np.subtract(new_state, last_state, dtype=int, casting="unsafe")
-            if new_reward is not last_reward:
-                reward = ~beyond * reward + beyond * new_reward
-        if np.count_nonzero(noise := self.noise(step)):
-            reward = reward + noise * rng.standard_normal(len(action))
-        return _filled(following, state.shape, state.dtype), _filled(reward, action.shape, float)
-
-    @derived
-    def start_law(self) -> tuple[Floats, Values]:
-        """`start`, checked, without the states that have no chance."""
-        probability, states = map(np.asarray, self.start())
-        probability = checks.distribution("start", probability, states.shape[:1])
-        if self.finite:
-            for state in (states.min(), states.max()):
-                checks.integer("each start state", state.item(), 0, self.n_states - 1)
-        return probability[probability > 0], states[probability > 0]
-
-    @derived
-    def behaviour_law(self) -> Floats:
-        """`behaviour`, checked."""
-        return checks.distribution("behaviour()", self.behaviour(), (self.n_actions,))
-
-    def expert_actions(self, variant: Values, step: Values, state: Values) -> Ints:
-        """`expert`, checked."""
-        shape = np.broadcast(variant, step, state).shape
-        return checks.indices("expert", self.expert(variant, step, state), shape, self.n_actions)
-
-    @derived
-    def public(self) -> Self:
-        """A copy for other people's code, with read-only arrays, so that it cannot change what scores it."""
-        shown, copies = copy.copy(self), {}  # type: ignore[var-annotated]
-        shared = {key: value for kind in type(self).__mro__[::-1] for key, value in vars(kind).items() if key[0] != "_"}
-        own = {key: value for key, value in shared.items() if isinstance(value, np.ndarray | list | dict)} | vars(shown)
-        vars(shown).update(copy.deepcopy(own, copies))
-        for value in copies.values():
-            if isinstance(value, np.ndarray):
-                value.flags.writeable = False
-        return shown
-
-    def parameters(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
-
-    @derived
-    def identity(self) -> str:
-        """The class and its parameters as text, which seeds the runs. Arrays appear as hashes."""
-        parameters = json.dumps(self.parameters(), sort_keys=True, default=_summary)
-        return f"{type(self).__name__}{parameters}"
-
     def __post_init__(self) -> None:
-        for field in dataclasses.fields(self):  # JSON and NumPy spell the same values in several ways
-            object.__setattr__(self, field.name, _plain(getattr(self, field.name), field.type))
-        self.check()
-        for size in ("horizon", "n_actions", "n_variants", "n_contexts", "n_models", *["n_states"] * self.finite):
-            if not hasattr(self, size):
-                raise checks.UsageError(f"{type(self).__name__} must state its {size}")
-            checks.integer(size, getattr(self, size), 1, 2**62)
-        if self.product and (type(self).assign is not Construction.assign or self.n_models != self.n_variants):
-            raise checks.UsageError(
-                "a product class allows any variant in each context, so it has no assign or n_models"
-            )
-        if type(self).behaviour is not Construction.behaviour:
-            self.behaviour_law()
+        super().__post_init__()
         if self.small:
-            tables.kernel(self)
+            kernel_of(self)
         elif self.finite:  # a sample, since it may be stepped in and never tabulated
             sizes = [[self.n_variants], [self.n_states], [self.n_actions]]
-            tables.checked_outcomes(self, *np.random.default_rng(0).integers(sizes, size=(3, 256)))
+            checked_outcomes(self, *np.random.default_rng(0).integers(sizes, size=(3, 256)))
 
 
-def pick(probability: Floats, size: int, rng: np.random.Generator) -> Ints:
-    """[size] independent draws from one distribution."""
-    if len(probability) == 1:
-        return np.zeros(size, int)
-    if (probability == probability[0]).all():
-        return rng.integers(len(probability), size=size)
-    return np.searchsorted(np.cumsum(probability)[:-1], rng.random(size), side="right")
+Problem = TypeVar("Problem", bound=Construction)
 
 
-def _filled(values: Values, shape: tuple[int, ...], dtype: Any) -> Values:
-    filled = np.empty(shape, dtype)
-    filled[...] = values
-    return filled
-
-
-def _plain(value: Any, kind: Any) -> Any:
-    if isinstance(value, np.generic):
-        value = value.item()
-    if kind in (int, "int") and isinstance(value, float) and value.is_integer():
-        return int(value)
-    if kind in (float, "float") and type(value) is int:
-        return float(value)
-    if isinstance(value, np.ndarray) and "tuple" in str(kind):
-        value = value.tolist()
-    return tuple(value) if isinstance(value, list) else value
-
-
-def _summary(value: Any) -> str:
-    if isinstance(value, np.ndarray):
-        return f"{value.shape} {hashlib.sha256(np.ascontiguousarray(value).tobytes()).hexdigest()}"
-    return type(value).__name__
+@derived
+def read_only(construction: Problem) -> Problem:
+    """A copy for other people's code, with read-only arrays, so that it cannot change what scores it."""
+    shown = copy.copy(construction)
+    shared = {key: value for kind in type(shown).__mro__[::-1] for key, value in vars(kind).items() if key[0] != "_"}
+    own = {key: value for key, value in shared.items() if isinstance(value, np.ndarray | list | dict)} | vars(shown)
+    copies: dict[int, Any] = {}
+    vars(shown).update(copy.deepcopy(own, copies))
+    for value in copies.values():
+        if isinstance(value, np.ndarray):
+            value.flags.writeable = False
+    return shown

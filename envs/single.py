@@ -8,14 +8,14 @@ import gymnasium
 import numpy as np
 
 from hardcmdp import checks
-from hardcmdp.envs.face import METADATA, Face, ResetNeeded
+from hardcmdp.envs.base import METADATA, BaseEnv, ResetNeeded
 
 CACHED_ROWS = 4096
 BUFFER = 256
 """Random numbers and episodes' beginnings are drawn this many at a time, which is what makes a step cheap."""
 
 
-class Env(Face, gymnasium.Env[Any, Any]):
+class Env(BaseEnv, gymnasium.Env[Any, Any]):
     """Any construction, by id, by "module:Class" or as an object, as an environment.
 
     Observation: for a CMDP, MultiDiscrete (context, state, step), or a flat Box with `encoding="features"`. For a

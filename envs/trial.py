@@ -8,8 +8,9 @@ import numpy as np
 
 from hardcmdp import checks
 from hardcmdp.arrays import MAX_ENTRIES, Floats, Values, derived, digest
-from hardcmdp.envs import tables, views
 from hardcmdp.envs.construction import Construction
+from hardcmdp.envs.exact import kernel_of, reachable
+from hardcmdp.envs.observing import views
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,6 +20,9 @@ class Trial(Construction):
     The kernel's state is whatever of the history matters, the stage included. It must follow from the observations and
     actions so far, since V* is that of a policy that knows it. A subclass states `stages`, `n_states` and `n_actions`,
     and defines `outcomes` and `observation`. It may name feature sets in `feature_sets`, and define `features`.
+
+    If `finite` is false, a state is a vector. `draw_start` then draws the first, `start` gives the weighted points over
+    which policies are evaluated, and `observation_bound` and `features` must be defined.
     """
 
     exploration: tuple[float, ...] | None = None
@@ -27,8 +31,8 @@ class Trial(Construction):
     kinds: ClassVar[tuple[str, ...]] = ("explore", "online")
     feature_sets: ClassVar[tuple[str, ...]] = ("tabular",)
     """The names that `features` knows, the default first."""
-    bounded_features: ClassVar[tuple[str, ...] | None] = None
-    """Of a continuous trial's feature sets, those to which the paper's bounds apply."""
+    sufficient_features: ClassVar[tuple[str, ...]] = ()
+    """Those known to express an optimal policy. On a finite trial that is worked out."""
 
     def observation(self, state: Values) -> Floats:
         """[..., entry] O_t."""
@@ -36,7 +40,7 @@ class Trial(Construction):
 
     def features(self, name: str, stage: int, state: Values, action: Values) -> Floats:
         """[..., feature] q_t(history, action). By default, one for each of the stage's states and each action."""
-        states = tables.reachable(self)[stage]
+        states = reachable(self)[stage]
         width = len(states) * self.n_actions
         index = np.searchsorted(states, state) * self.n_actions + action
         checks.size("The table of tabular features (rows × histories × actions)", np.size(index) * width, MAX_ENTRIES)
@@ -46,9 +50,11 @@ class Trial(Construction):
         """The action as the paper writes it: −1 or +1 where there are two, else its number."""
         return 2 * action - 1 if self.n_actions == 2 else action
 
-    def linear_regrets(self, name: str, coefficients: Floats) -> Floats | None:
-        """[run] the regret of a one-stage rule with coefficients [run, feature], where there is a closed form."""
-        return None
+    def bounded(self, name: str) -> bool:
+        """Whether rewards lie in [−1, 1] and these features are bounded, as Murphy's theorems assume."""
+        if not self.finite or np.any(self.noise(np.arange(self.horizon))):
+            return False
+        return bool(abs(kernel_of(self).reward).max() <= 1)
 
     def feature_set(self, name: str | None) -> str:
         """The name, if it is one of this trial's feature sets, or for None the default."""
@@ -59,7 +65,7 @@ class Trial(Construction):
     @derived
     def options(self, name: str, stage: int) -> list[Floats]:
         """For each action, its features [1, state, feature] at each state that the stage can be in."""
-        states = tables.reachable(self)[stage][None]
+        states = reachable(self)[stage][None]
         options = [self.features(name, stage, states, np.full_like(states, action)) for action in range(self.n_actions)]
         if type(self).features is not Trial.features:
             shape = (*states.shape, *np.shape(options[0])[-1:])
@@ -68,6 +74,10 @@ class Trial(Construction):
             if ((1e-13 * spectrum[0] < spectrum) & (spectrum < 1e-5 * spectrum[0])).any():  # see least_squares
                 raise checks.UsageError(f"stage {stage}'s {name} features are nearly dependent. Centre and scale them")
         return options
+
+    def options_at(self, name: str, stage: int, state: Values) -> list[Floats]:
+        """For each action, its features at these states. After the last stage there are none."""
+        return [self.features(name, stage, state, np.array(a)) for a in range(self.n_actions * (stage < self.horizon))]
 
     @cached_property
     def horizon(self) -> int:
@@ -95,7 +105,11 @@ class Trial(Construction):
     def view(self, history: bool = False, **unknown: Any) -> views.View:
         for option in unknown:
             checks.choice("option of a trial's observations", option, ["history"])
-        return views.History(self) if checks.flag("history", history) else views.Present(self)
+        kind = views.History if checks.flag("history", history) else views.Present
+        return kind(self, self.observation, self.observation_bound)
+
+    def view_options(self, learner: Any, encoding: str) -> dict[str, Any]:
+        return {"history": getattr(learner, "history", True)}
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -111,7 +125,7 @@ class Trial(Construction):
         """Check that the state follows from the history: two states that could come next must look different."""
         if not self.finite:
             return
-        table, layers = tables.kernel(self), tables.reachable(self)
+        table, layers = kernel_of(self), reachable(self)
         seen = checks.array("observation(states)", self.observation(np.arange(self.n_states)))
         if seen.ndim != 2 or len(seen) != self.n_states:
             raise checks.UsageError(f"observation must map states [n] to [n, entry], but returned shape {seen.shape}")

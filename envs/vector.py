@@ -9,11 +9,11 @@ from gymnasium.vector.utils import batch_space
 
 from hardcmdp import checks
 from hardcmdp.arrays import MAX_ENTRIES, Bools, Floats, Ints, Values
-from hardcmdp.envs.face import METADATA, Face, InvalidAction, ResetNeeded
+from hardcmdp.envs.base import METADATA, BaseEnv, InvalidAction, ResetNeeded
 from hardcmdp.envs.single import Env
 
 
-class VectorEnv(Face, gymnasium.vector.VectorEnv[Any, Any, Any]):
+class VectorEnv(BaseEnv, gymnasium.vector.VectorEnv[Any, Any, Any]):
     """`num_envs` copies of `Env`, which share a true model. All three autoreset modes work.
 
     A single seed gives the copies one generator, and they step together. A list gives each copy its own seed, and so

@@ -23,22 +23,15 @@ def mistakes(horizon: int, rng: np.random.Generator, early: bool) -> dict[str, f
 
 
 CLAIMS: list[Level | Rate] = [Level(SOURCE, "upper", "regret", "L²·e", says=SAYS), Rate(SOURCE, "upper", 2, says=SAYS)]
+SERIES = [
+    Values("errors at the first step", "Cliff-v0", partial(mistakes, early=True), HORIZONS, CLAIMS),
+    Values("errors at the last step", "Cliff-v0", partial(mistakes, early=False), HORIZONS, CLAIMS),
+]
 
 STUDY = Study(
     "compounding",
     "Does a small classification error cost L² times as much?",
-    [
-        Panel(
-            "Cliff, e = 1/128",
-            "Horizon L",
-            [
-                Values("errors at the first step", "Cliff-v0", partial(mistakes, early=True), HORIZONS, CLAIMS),
-                Values("errors at the last step", "Cliff-v0", partial(mistakes, early=False), HORIZONS, CLAIMS),
-            ],
-            y="regret",
-            y_label="Regret",
-        ),
-    ],
+    [Panel("Cliff, e = 1/128", "Horizon L", SERIES, y="regret", y_label="Regret")],
     "The policies are built to err, not learned, and their regrets are exact.",
 )
 

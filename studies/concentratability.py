@@ -14,16 +14,10 @@ def sweeps(
     """The three learners on NeedleTree, under the bounds with these exponents, at a fixed C."""
     mended = partial(nair.theorem_5_2_concentratability, corrected=True)
     floor = [Rate("Theorem 5.2, corrected to C", "lower", lower, mended, says="passive m = Ω(C/(Lε²))")]
+    explicit = "FQI's regret is at most L(L + 1)·√(56·C·b/3)"
     ceilings = [
         Rate("Theorem 5.3 if ε_FF = 0", "upper", upper, nair.theorem_5_3, says="FQI needs m = O(C·L⁶·ln(L|F|/δ)/ε²)"),
-        Rate(
-            "Theorem A.2 if ε_FF = 0",
-            "upper",
-            upper,
-            nair.theorem_a_2_samples,
-            says="FQI's regret is at most L(L + 1)·√(56·C·b/3)",
-            constants=True,
-        ),
+        Rate("Theorem A.2 if ε_FF = 0", "upper", upper, nair.theorem_a_2_samples, says=explicit, constants=True),
     ]
     corollary = Rate("Corollary 5.3.1", "upper", upper, says="model-based learning needs m = O(C·L⁶·ln(L|H|/δ)/ε²)")
     return [
@@ -33,19 +27,16 @@ def sweeps(
     ]
 
 
+COVERAGE = sweeps("concentratability", [46 * 4**k for k in range(6)], 1, 1, None)
+ACCURACY = sweeps("epsilon", [0.2 / 2**k for k in range(7)], -2, -2, None)
+
 STUDY = Study(
     "concentratability",
     "What does poor coverage cost a model-based learner, beside an imitator?",
     [
-        Panel(
-            "Coverage (L = 4, ε = 0.1)",
-            "Concentratability C",
-            sweeps("concentratability", [46 * 4**k for k in range(6)], 1, 1, None),
-        ),
+        Panel("Coverage (L = 4, ε = 0.1)", "Concentratability C", COVERAGE),
         Panel("Horizon (C = 2,048, ε = 0.1)", "Horizon L", sweeps("horizon", list(range(3, 10)), -1, 6, 2048)),
-        Panel(
-            "Accuracy (C = 46, L = 4)", "Accuracy ε", sweeps("epsilon", [0.2 / 2**k for k in range(7)], -2, -2, None)
-        ),
+        Panel("Accuracy (C = 46, L = 4)", "Accuracy ε", ACCURACY),
     ],
     "The upper bounds are drawn with ε_FF = 0, though the tree's Q-functions are not a complete class. "
     "The number of models grows with the horizon, as 2^(L − 1).",

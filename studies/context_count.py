@@ -23,51 +23,26 @@ def log_models(n_models: int) -> float:
     return log(n_models)
 
 
-def tree(name: str, learner: str = "model-based") -> Setting:
-    return Setting(f"{name}-v0", learner)
-
+SHARED, NEEDLE, OWN = (Setting(f"{name}Tree-v0", "model-based") for name in ("Permutation", "Needle", "Independent"))
+BY_LEAVES = [
+    Sweep(SHARED, "horizon", DEPTHS, [LINEAR], label="PermutationTree, |Θ| = K", axis=leaves, factor=UNION),
+    Sweep(NEEDLE, "horizon", DEPTHS, label="NeedleTree, |Θ| = 1", axis=leaves, factor=UNION),
+]
+BY_CONTEXTS = [Sweep(OWN, "n_contexts", CONTEXTS, [APART], label="IndependentTree")]
+FQI = Setting("IndependentTree-v0", "fqi")
+BY_MODELS = [
+    Sweep(SHARED, "horizon", DEPTHS, label="PermutationTree", axis=log_models),
+    Sweep(NEEDLE, "horizon", DEPTHS, label="NeedleTree", axis=log_models),
+    Sweep(FQI, "n_contexts", CONTEXTS, [LOG_MODELS], label="IndependentTree, fqi", axis=log_models),
+]
 
 STUDY = Study(
     "context_count",
     "Do more contexts need more samples?",
     [
-        Panel(
-            "One model for all contexts",
-            "Leaves K",
-            [
-                Sweep(
-                    tree("PermutationTree"),
-                    "horizon",
-                    DEPTHS,
-                    [LINEAR],
-                    label="PermutationTree, |Θ| = K",
-                    axis=leaves,
-                    factor=UNION,
-                ),
-                Sweep(tree("NeedleTree"), "horizon", DEPTHS, label="NeedleTree, |Θ| = 1", axis=leaves, factor=UNION),
-            ],
-        ),
-        Panel(
-            "A model for each context (K = 8)",
-            "Contexts |Θ|",
-            [Sweep(tree("IndependentTree"), "n_contexts", CONTEXTS, [APART], label="IndependentTree")],
-        ),
-        Panel(
-            "The class's size alone does not decide",
-            "ln |H|",
-            [
-                Sweep(tree("PermutationTree"), "horizon", DEPTHS, label="PermutationTree", axis=log_models),
-                Sweep(tree("NeedleTree"), "horizon", DEPTHS, label="NeedleTree", axis=log_models),
-                Sweep(
-                    tree("IndependentTree", "fqi"),
-                    "n_contexts",
-                    CONTEXTS,
-                    [LOG_MODELS],
-                    label="IndependentTree, fqi",
-                    axis=log_models,
-                ),
-            ],
-        ),
+        Panel("One model for all contexts", "Leaves K", BY_LEAVES),
+        Panel("A model for each context (K = 8)", "Contexts |Θ|", BY_CONTEXTS),
+        Panel("The class's size alone does not decide", "ln |H|", BY_MODELS),
     ],
     "The learner is model-based unless named, on iid data. PermutationTree needs what the one-context NeedleTree "
     "needs, so its growth comes from the leaves, and C with them. The trees' F is not complete.",

@@ -50,6 +50,7 @@ LEMMA = [
         ("Lemma A.0.2, corrected", "a sign for each trajectory"),
     ]
 ]
+SIDES = Values("left side", "NoisyExpert-v0 with a fair coin", lemma, [1, 2, 5, 10, 20, 50, 100], LEMMA)
 
 STUDY = Study(
     "imitation_agnostic",
@@ -58,13 +59,7 @@ STUDY = Study(
         panel("Dimension (L = 4, ε = 0.05)", "Natarajan dimension d", "n_contexts", [2**k for k in range(5, 12)], 2),
         panel("Accuracy (d = 16, L = 4)", "Accuracy ε", "epsilon", [0.05 / 2**k for k in range(6)], -2),
         panel("Horizon (d = 16, ε = 0.05)", "Horizon L", "horizon", [2**k for k in range(6)], 2),
-        Panel(
-            "The lemma (d = 10, m = 100)",
-            "Horizon L",
-            [Values("left side", "NoisyExpert-v0 with a fair coin", lemma, [1, 2, 5, 10, 20, 50, 100], LEMMA)],
-            y="left side",
-            y_label="Expected largest deviation",
-        ),
+        Panel("The lemma (d = 10, m = 100)", "Horizon L", [SIDES], y="left side", y_label="Expected largest deviation"),
     ],
     "The construction is NoisyExpert, against the best policy in the class. "
     "The lemma's failure does not touch Theorem 4.1, which claims no overall gain from L.",

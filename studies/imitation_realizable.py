@@ -8,6 +8,8 @@ from hardcmdp.bounds import nair
 from hardcmdp.studykit import Panel, Rate, Setting, Study, Sweep
 
 SETTING = Setting("Shattered-v0", "dpl", {"n_contexts": 21})
+DIMENSIONS = [20 * 2**k + 1 for k in range(6)]
+ENOUGH = "L·ln(|Π|/δ)/ε trajectories are enough"
 
 
 def lower(n_contexts: int, horizon: int, epsilon: float, delta: float) -> float:
@@ -26,14 +28,7 @@ def claims(low: float, high: float) -> list[Rate]:
     return [
         Rate("Theorem 4.3", "lower", low, lower, says="m = Ω(L(d + ln(1/δ))/ε)"),
         Rate("Theorem 4.2", "upper", high, upper, says="m = O(L⁴d/ε² · (ln(Ld/ε) + (d/L)·ln(LA) + L²·ln(1/δ)))"),
-        Rate(
-            "Theorem 4.2, for a finite class",
-            "upper",
-            low,
-            finite,
-            says="L·ln(|Π|/δ)/ε trajectories are enough",
-            constants=True,
-        ),
+        Rate("Theorem 4.2, for a finite class", "upper", low, finite, says=ENOUGH, constants=True),
     ]
 
 
@@ -54,14 +49,7 @@ STUDY = Study(
     "Where between its two bounds does imitation lie?",
     [
         panel("Horizon (d = 21, ε = 0.1)", "Horizon L", "horizon", [10 * 2**k + 1 for k in range(6)], 1, 6),
-        panel(
-            "Dimension (L = 11, ε = 0.1)",
-            "Natarajan dimension d",
-            "n_contexts",
-            [20 * 2**k + 1 for k in range(6)],
-            1,
-            2,
-        ),
+        panel("Dimension (L = 11, ε = 0.1)", "Natarajan dimension d", "n_contexts", DIMENSIONS, 1, 2),
         panel("Accuracy (d = 21, L = 11)", "Accuracy ε", "epsilon", [0.2 / 2**k for k in range(7)], -1, -2),
         confidence(2, claims(1, 1)),
         confidence(21, []),

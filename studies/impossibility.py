@@ -6,27 +6,12 @@ from hardcmdp.studykit import Level, Panel, Setting, Study, Sweep
 
 SIZES = [1, 3, 10, 30, 100, 300, 1000, 3000, 10**4, 10**5, 10**6]
 
-GUESS = Level(
-    "Theorem 5.1",
-    "upper",
-    "success",
-    nair.theorem_5_1,
-    says="a learner that returns a model succeeds at most 1/|H| of the time",
-)
-ANY_LEARNER = Level(
-    "Impossibility for any learner (not claimed)",
-    "upper",
-    "success",
-    nair.theorem_5_1,
-    says="any learner succeeds at most 1/|H| of the time, which the paper does not claim",
-)
-IMITATION = Level(
-    "Theorem 5.1, the expert",
-    "equal",
-    "regret",
-    lambda epsilon: 5 * epsilon / 6,
-    says="copying the expert has regret 5ε/6",
-)
+SAYS = "a learner that returns a model succeeds at most 1/|H| of the time"
+GUESS = Level("Theorem 5.1", "upper", "success", nair.theorem_5_1, says=SAYS)
+SAYS = "any learner succeeds at most 1/|H| of the time, which the paper does not claim"
+ANY_LEARNER = Level("Impossibility for any learner (not claimed)", "upper", "success", nair.theorem_5_1, says=SAYS)
+SAYS = "copying the expert has regret 5ε/6"
+IMITATION = Level("Theorem 5.1, the expert", "equal", "regret", lambda epsilon: 5 * epsilon / 6, says=SAYS)
 
 
 def panel(env: str, title: str) -> Panel:
@@ -36,17 +21,10 @@ def panel(env: str, title: str) -> Panel:
         ("posterior", "expert", [ANY_LEARNER]),
         ("model-based", "iid", []),
     ]
-    series = [
-        Sweep(
-            Setting(env, name, data=data, truth="worst"),
-            "m",
-            SIZES,
-            claims,
-            label=f"{name}, {data} data",
-            trials=20_000,
-        )
-        for name, data, claims in learners
-    ]
+    series = []
+    for name, data, claims in learners:
+        setting = Setting(env, name, data=data, truth="worst")
+        series.append(Sweep(setting, "m", SIZES, claims, label=f"{name}, {data} data", trials=20_000))
     return Panel(title, "Trajectories or contexts m", series, y="success", scales=("log", "linear"))
 
 

@@ -5,46 +5,17 @@ from hardcmdp.studykit import Level, Panel, Setting, Study, Sweep
 
 SIZES = [1, 2, 4, 8, 16, 32, 64, 128, 1024, 8192]
 
-CLAIMS = {
-    "history": Level(
-        "Murphy, Theorem 1: V*",
-        "equal",
-        "value",
-        lambda gap: 0.5 + gap,
-        says="with Q* in the class, the value tends to V*",
-        limit=True,
-    ),
-    "markov": Level(
-        "Without the history: ½",
-        "equal",
-        "value",
-        lambda: 0.5,
-        says="a policy of the last observation alone has value ½",
-    ),
-}
+SAYS = "with Q* in the class, the value tends to V*"
+BEST = Level("Murphy, Theorem 1: V*", "equal", "value", lambda gap: 0.5 + gap, says=SAYS, limit=True)
+SAYS = "a policy of the last observation alone has value ½"
+HALF = Level("Without the history: ½", "equal", "value", lambda: 0.5, says=SAYS)
 
-STUDY = Study(
-    "non_markov",
-    "Can more data replace the history?",
-    [
-        Panel(
-            "Cue, three stages",
-            "Trajectories n",
-            [
-                Sweep(
-                    Setting("Cue-v0", "batch-q", options={"features": name}),
-                    "m",
-                    SIZES,
-                    [claim],
-                    label=f"batch-q, {name} features",
-                )
-                for name, claim in CLAIMS.items()
-            ],
-            y="value",
-            scales=("log", "linear"),
-        ),
-    ],
-)
+SWEEPS = [
+    Sweep(Setting("Cue-v0", "batch-q", {}, {"features": name}), "m", SIZES, [claim], label=f"batch-q, {name} features")
+    for name, claim in (("history", BEST), ("markov", HALF))
+]
+PANEL = Panel("Cue, three stages", "Trajectories n", SWEEPS, y="value", scales=("log", "linear"))
+STUDY = Study("non_markov", "Can more data replace the history?", [PANEL])
 
 if __name__ == "__main__":
     hardcmdp.main(STUDY)

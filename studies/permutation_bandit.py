@@ -13,28 +13,20 @@ ACCURACIES = [0.2 / 2**k for k in range(7)]
 
 CONTEXTS = Rate("Theorem 5.2, |Θ|", "lower", 1, nair.theorem_5_2_contexts, says="m = Ω(|Θ|/(Lε²))")
 
+BY_ARMS = [
+    Sweep(PASSIVE, "n_arms", ARMS, bandit("A.2.2", 1), factor=UNION),
+    Sweep(ACTIVE, "n_arms", ARMS, [*bandit("A.2.2", 1), CONTEXTS], factor=ROUNDS),
+]
+BY_HORIZON = [Sweep(setting, "horizon", HORIZONS, bandit("A.2.2", -1)) for setting in (PASSIVE, ACTIVE)]
+BY_ACCURACY = [Sweep(setting, "epsilon", ACCURACIES, bandit("A.2.2", -2)) for setting in (PASSIVE, ACTIVE)]
+
 STUDY = Study(
     "permutation_bandit",
     "Does the permutation bandit need K/(Lε²) contexts?",
     [
-        Panel(
-            "Arms (L = 4, ε = 0.1)",
-            "Arms, contexts and models K",
-            [
-                Sweep(PASSIVE, "n_arms", ARMS, bandit("A.2.2", 1), factor=UNION),
-                Sweep(ACTIVE, "n_arms", ARMS, [*bandit("A.2.2", 1), CONTEXTS], factor=ROUNDS),
-            ],
-        ),
-        Panel(
-            "Horizon (K = 16, ε = 0.1)",
-            "Pulls in a context L",
-            [Sweep(setting, "horizon", HORIZONS, bandit("A.2.2", -1)) for setting in (PASSIVE, ACTIVE)],
-        ),
-        Panel(
-            "Accuracy (K = 16, L = 4)",
-            "Accuracy ε",
-            [Sweep(setting, "epsilon", ACCURACIES, bandit("A.2.2", -2)) for setting in (PASSIVE, ACTIVE)],
-        ),
+        Panel("Arms (L = 4, ε = 0.1)", "Arms, contexts and models K", BY_ARMS),
+        Panel("Horizon (K = 16, ε = 0.1)", "Pulls in a context L", BY_HORIZON),
+        Panel("Accuracy (K = 16, L = 4)", "Accuracy ε", BY_ACCURACY),
     ],
     "model-based has iid data, and halving picks its own pairs. Regret is per pull.",
 )

@@ -6,20 +6,15 @@ from hardcmdp.studykit.theorems import q_learning
 
 INDEX, RAW = (Setting("Covariate-v0", "batch-q", options={"features": name}, epsilon=0.01) for name in ("index", "raw"))
 DIMENSIONS = [1, 2, 4, 8, 16, 32]
+SWEEPS = [
+    Sweep(INDEX, "dimension", [*DIMENSIONS, 64], q_learning(0, 0), label="batch-q, 4 index features"),
+    Sweep(RAW, "dimension", DIMENSIONS, label="batch-q, 2(D + 1) raw features"),
+]
 
 STUDY = Study(
     "q_dimension",
     "Does a larger observation need more trajectories?",
-    [
-        Panel(
-            "Covariate, ε = 0.01",
-            "Dimension of the observation D",
-            [
-                Sweep(INDEX, "dimension", [*DIMENSIONS, 64], q_learning(0, 0), label="batch-q, 4 index features"),
-                Sweep(RAW, "dimension", DIMENSIONS, label="batch-q, 2(D + 1) raw features"),
-            ],
-        ),
-    ],
+    [Panel("Covariate, ε = 0.01", "Dimension of the observation D", SWEEPS)],
     "The raw features are unbounded, so neither theorem applies to them. Their n* is affine in D, "
     "which a power law fits with an exponent below 1.",
 )

@@ -11,42 +11,21 @@ AMPLIFIER = Setting("Amplifier-v0", "batch-q")
 STAGES, SEMILOG = "Stages T + 1", ("linear", "log")
 
 GUESSING = "one trajectory in L^(T+1) finds the secret"
-NOISE = Rate(
-    "Amplifier's design", "equal", log(16 / 9), says="each backup multiplies the noise by 4/3, so n* grows as (16/9)^T"
-)
+NOISE = "each backup multiplies the noise by 4/3, so n* grows as (16/9)^T"
+
+LOCKED = Sweep(LOCK, "stages", range(2, 13), [*q_learning(), Rate("Lock's design", "equal", log(2), says=GUESSING)])
+GROWTH = Rate("Amplifier's design", "equal", log(16 / 9), says=NOISE)
+AMPLIFIED = Sweep(AMPLIFIER, "stages", range(3, 18, 2), [*q_learning(), GROWTH])
+SQUARE = Rate("Lock's design", "equal", 2, says=GUESSING)
+WIDER = Sweep(LOCK, "n_actions", [2**k for k in range(1, 7)], [*q_learning(), SQUARE])
 
 STUDY = Study(
     "q_horizon",
     "Is batch Q-learning really exponential in the number of stages?",
     [
-        Panel(
-            "Lock: through exploration",
-            STAGES,
-            [
-                Sweep(
-                    LOCK, "stages", range(2, 13), [*q_learning(), Rate("Lock's design", "equal", log(2), says=GUESSING)]
-                )
-            ],
-            scales=SEMILOG,
-        ),
-        Panel(
-            "Amplifier: through regression",
-            STAGES,
-            [Sweep(AMPLIFIER, "stages", range(3, 18, 2), [*q_learning(), NOISE])],
-            scales=SEMILOG,
-        ),
-        Panel(
-            "Lock, two stages",
-            "Exploration bound L",
-            [
-                Sweep(
-                    LOCK,
-                    "n_actions",
-                    [2**k for k in range(1, 7)],
-                    [*q_learning(), Rate("Lock's design", "equal", 2, says=GUESSING)],
-                )
-            ],
-        ),
+        Panel("Lock: through exploration", STAGES, [LOCKED], scales=SEMILOG),
+        Panel("Amplifier: through regression", STAGES, [AMPLIFIED], scales=SEMILOG),
+        Panel("Lock, two stages", "Exploration bound L", [WIDER]),
     ],
     "Exploration is uniform, so Murphy's L is the number of actions. ε = 0.1.",
 )

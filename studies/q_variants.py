@@ -1,13 +1,12 @@
 """Murphy's variants of Q-learning side by side: linear, neural, incremental, and with structural risk minimisation."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import hardcmdp
-from hardcmdp.algorithms.population import Population
 from hardcmdp.bounds import murphy
 from hardcmdp.envs.trial import Trial
 from hardcmdp.studykit import Level, Panel, Setting, Study, Sweep
+from hardcmdp.theory.population import Population
 
 SIZES = [10, 30, 100, 300, 1000]
 NETWORK = {
@@ -26,16 +25,8 @@ def remark_2(construction: Trial, m: int, delta: float) -> float:
     return float(min(sides))
 
 
-def sweep(
-    env: str,
-    learner: str,
-    label: str,
-    sizes: Sequence[int] = SIZES,
-    trials: int = 2000,
-    claims: Sequence[Level] = (),
-    **options: Any,
-) -> Sweep:
-    return Sweep(Setting(env, learner, options=options), "m", sizes, claims, label=label, trials=trials)
+def sweep(env: str, learner: str, label: str, **options: Any) -> Sweep:
+    return Sweep(Setting(env, learner, options=options), "m", SIZES, label=label, trials=2000)
 
 
 def variants(env: str) -> list[Sweep]:
@@ -50,27 +41,19 @@ def panel(title: str, series: list[Sweep]) -> Panel:
     return Panel(title, "Trajectories n", series, y="regret", scales=("log", "linear"))
 
 
-REMARK = Level(
-    "Murphy, remark 2", "upper", "regret", remark_2, says="regret is bounded by the training error and a penalty"
-)
+SAYS = "regret is bounded by the training error and a penalty"
+REMARK = [Level("Murphy, remark 2", "upper", "regret", remark_2, says=SAYS)]
+VAST = [10**k for k in range(1, 13)]
+PENALISED = Sweep(Setting("Mismatch-v0", "srm-q"), "m", VAST, REMARK, label="srm-q, remark 2's penalty", trials=2000)
+VALIDATED = sweep("Mismatch-v0", "srm-q", "srm-q, cross-validation", penalty="cv")
 
 STUDY = Study(
     "q_variants",
     "How do the variants of Q-learning compare?",
     [
         panel("Smart, example 6", variants("Smart-v0")),
-        panel(
-            "Mismatch",
-            [*variants("Mismatch-v0"), sweep("Mismatch-v0", "srm-q", "srm-q, cross-validation", penalty="cv")],
-        ),
-        panel(
-            "Mismatch, with the paper's penalty",
-            [
-                sweep(
-                    "Mismatch-v0", "srm-q", "srm-q, remark 2's penalty", [10**k for k in range(1, 13)], claims=[REMARK]
-                )
-            ],
-        ),
+        panel("Mismatch", [*variants("Mismatch-v0"), VALIDATED]),
+        panel("Mismatch, with the paper's penalty", [PENALISED]),
     ],
     "On Mismatch the blind, linear and quadratic features have regrets 7/30, 0.2 and 0 in the limit. "
     "The paper's penalty keeps the blind ones at every n that can be drawn.",

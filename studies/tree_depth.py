@@ -8,15 +8,10 @@ from hardcmdp.studykit import Panel, Rate, Setting, Study, Sweep
 from hardcmdp.studykit.theorems import ROUNDS, UNION
 
 LEAVES = Rate("Theorem 5.2, A^L", "lower", None, nair.theorem_5_2_depth, says="m = Ω(A^L/(Lε²))")
-PRINTED = Rate(
-    "Theorem 5.2, C·A^L", "lower", None, nair.theorem_5_2_concentratability, says="passive m = Ω(C·A^L/(Lε²))"
-)
+LAST = nair.theorem_5_2_concentratability
+PRINTED = Rate("Theorem 5.2, C·A^L", "lower", None, LAST, says="passive m = Ω(C·A^L/(Lε²))")
 MENDED = Rate(
-    "Theorem 5.2, corrected to C",
-    "lower",
-    None,
-    partial(nair.theorem_5_2_concentratability, corrected=True),
-    says="passive m = Ω(C/(Lε²))",
+    "Theorem 5.2, corrected to C", "lower", None, partial(LAST, corrected=True), says="passive m = Ω(C/(Lε²))"
 )
 
 

@@ -6,11 +6,11 @@ from functools import partial
 import numpy as np
 
 import hardcmdp
-from hardcmdp.algorithms.population import Population
 from hardcmdp.arrays import Floats
-from hardcmdp.envs import tables
+from hardcmdp.envs.exact import kernel_of, reachable
 from hardcmdp.envs.trials.enumerated import RandomTrial
 from hardcmdp.studykit import Level, Panel, Study, Values
+from hardcmdp.theory.population import Population
 
 Sides = Callable[[Population, Floats, Floats, Floats, np.random.Generator], tuple[float, float]]
 """(trial, Q, Q̃, a point mass on one O_0, rng) -> a lemma's left and right sides, for the greedy π and π̃."""
@@ -29,9 +29,9 @@ def lemma_a1(
     exact: Population, q: Floats, other: Floats, start: Floats, rng: np.random.Generator
 ) -> tuple[float, float]:
     """The last stage's states are whole histories, so a table over them is any function of the trajectory."""
-    policy, p, successor = exact.greedy(q), exact.trial.behaviour(), tables.kernel(exact.trial).successor
+    policy, p, successor = exact.greedy(q), exact.trial.behaviour(), kernel_of(exact.trial).successor
     g, weight = rng.random(q.shape[1:]), np.ones(len(start))
-    for t, states in enumerate(tables.reachable(exact.trial)[:-1]):
+    for t, states in enumerate(reachable(exact.trial)[:-1]):
         ratio = weight[:, None] * (policy[t][:, None] == np.arange(len(p))) / p
         weight[successor[states]] = ratio[states, :, None]
     explored = exact.occupancy(np.broadcast_to(p, q.shape), start)
@@ -80,30 +80,18 @@ def panel(source: str, side: str, says: str, **lemmas: Sides) -> Panel:
         Values(label.replace("_", " "), "RandomTrial-v0", partial(case, sides=sides), range(200), claims)
         for label, sides in lemmas.items()
     ]
-    return Panel(
-        source,
-        "Right side",
-        series,
-        y="left",
-        y_label="Left side",
-        against="right",
-        scales=("log", "log") if side == "upper" else ("linear", "linear"),
-    )
+    scale = "log" if side == "upper" else "linear"
+    return Panel(source, "Right side", series, y="left", y_label="Left side", against="right", scales=(scale, scale))
 
 
+NORMS = {"absolute_errors": partial(lemma_2, power=1), "squared_errors": partial(lemma_2, power=2)}
 STUDY = Study(
     "value_lemmas",
     "Do the lemmas behind Murphy's theorems hold, and how closely?",
     [
         panel("Murphy, Lemma 1", "equal", "V_π̃ − V_π = −E_π Σ μ_π̃", random_trials=lemma_1),
         panel("Murphy, Lemma A1", "equal", "importance weights turn E into E_π", random_trials=lemma_a1),
-        panel(
-            "Murphy, Lemma 2",
-            "upper",
-            "|V_π̃ − V_π| is bounded by the Q-functions' errors",
-            absolute_errors=partial(lemma_2, power=1),
-            squared_errors=partial(lemma_2, power=2),
-        ),
+        panel("Murphy, Lemma 2", "upper", "|V_π̃ − V_π| is bounded by the Q-functions' errors", **NORMS),
         panel("Murphy, average error", "upper", "∫(V* − V_π) dF ≤ M·E[V* − V_π]", random_trials=average_error),
     ],
     "Each series has 200 random cases, and both sides of each are exact. "

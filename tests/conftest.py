@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from importlib import metadata
 from pathlib import Path
 
 import pytest
@@ -22,6 +23,18 @@ def _one_thread():
 @pytest.fixture
 def root():
     return ROOT
+
+
+@pytest.fixture
+def pinned():
+    """Skip the rest of a test, visibly, unless these packages are at the versions that drew the stored numbers."""
+
+    def require(*names):
+        pins = (ROOT / "constraints.txt").read_text().lower().split()
+        if others := [name for name in names if f"{name}=={metadata.version(name)}" not in pins]:
+            pytest.skip(f"the stored numbers are those of another version of {', '.join(others)}")
+
+    return require
 
 
 @pytest.fixture

@@ -2,21 +2,13 @@
 
 import numpy as np
 
-from hardcmdp.envs import tables
-
-
-def batch_q(trial, name, steps):
-    """Murphy's equation (4), one lstsq for each stage. `steps` holds each stage's (states, actions, rewards)."""
-    thetas, future = [], 0
-    for t, (state, action, reward) in reversed(list(enumerate(steps))):
-        thetas.insert(0, np.linalg.lstsq(trial.features(name, t, state, action), reward + future)[0])
-        future = np.max([trial.features(name, t, state, a + 0 * action) @ thetas[0] for a in range(trial.n_actions)], 0)
-    return thetas
+from hardcmdp.envs.dynamics import assignment_of
+from hardcmdp.envs.exact.kernel import kernel_of
 
 
 def halving(cmdp, truth, m, rng):
     """Sequential halving, one context at a time. Returns the model that is left, for each factor of the class."""
-    law, assignment = tables.kernel(cmdp).probability, tables.assignment(cmdp)
+    law, assignment = kernel_of(cmdp).probability, assignment_of(cmdp)
     law = law.reshape(len(law), -1, law.shape[-1])[assignment]  # [model, context of a factor, pair, outcome]
     alive, scores = [np.arange(len(law))] * len(truth), np.zeros((len(truth), len(law)))
     rounds = (len(law) - 1).bit_length()

@@ -1,19 +1,21 @@
-"""The public interface, pinned in api.txt. A line there may gain optional arguments, and must lose nothing."""
+"""The public interface, listed in api.txt. tests/released holds it to each release's."""
 
+import ast
 import dataclasses
 import inspect
 import tomllib
+from pathlib import Path
 
 import typer
 
 import hardcmdp
 from hardcmdp import studykit
+from hardcmdp.analysis.result import TableFit
 from hardcmdp.bounds import murphy, nair
 from hardcmdp.cli.app import app
-from hardcmdp.measuring.guarantees import Guarantees
 from hardcmdp.measuring.result import Point
-from hardcmdp.reporting.scoring import Scores
-from hardcmdp.tables.result import TableFit
+from hardcmdp.reporting.scores import Scores
+from hardcmdp.workflows.guarantees import Guarantees
 
 KERNEL = "outcomes check start context_law assign expert name optimal_value value regret"
 METHODS = {
@@ -61,7 +63,8 @@ def test_every_public_name_is_documented(root):
     manual = "".join(page.read_text(encoding="utf-8") for page in (root / "docs").glob("*.md"))
     for module in (hardcmdp, studykit, nair, murphy):
         for name in module.__all__:
-            assert inspect.getdoc(getattr(module, name))
+            written = ast.get_docstring(ast.parse(inspect.getsource(getattr(module, name))).body[0])
+            assert written, name  # a dataclass generates one, and a subclass inherits one
             assert f"{name}`" in manual or f"`{name}(" in manual, name
 
 
@@ -75,3 +78,7 @@ def test_every_package_is_listed_for_the_wheel(root):
         for path in markers
     }
     assert set(listed) == found
+
+
+if __name__ == "__main__":  # write today's interface, to be reviewed as a diff
+    Path(__file__).with_name("api.txt").write_text("".join(f"{line}\n" for line in interface()), encoding="utf-8")

@@ -4,7 +4,7 @@ import os
 import re
 import subprocess
 import sys
-from importlib import metadata, util
+from importlib import util
 from pathlib import Path
 
 import pytest
@@ -16,14 +16,13 @@ pages = pytest.mark.parametrize("page", PAGES, ids=[page.name for page in PAGES]
 
 
 @pages
-def test_the_examples(page, tmp_path):
+def test_the_examples(page, tmp_path, pinned):
     """A Python block that begins "# name.py" is a file. ```sh blocks install or start things, and are not run."""
-    same_draws = f"numpy=={metadata.version('numpy')}" in (ROOT / "constraints.txt").read_text()
     environment = os.environ | {
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
         "MINARI_DATASETS_PATH": str(tmp_path / "minari"),
     }
-    earlier = ""
+    earlier, outputs = "", []
     for language, code, shown in BLOCK.findall(page.read_text(encoding="utf-8")):
         if any(name in code and not util.find_spec(name) for name in ("stable_baselines3", "minari")):
             continue
@@ -34,8 +33,12 @@ def test_the_examples(page, tmp_path):
         command = ["bash", "-ec", code] if language == "bash" else [sys.executable, "-c", program]
         ended = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, encoding="utf-8")
         assert ended.returncode == 0, f"{code}\n{ended.stderr}"
-        assert not (shown and same_draws) or ended.stdout.rpartition("\f")[2] == shown
+        outputs += [(ended.stdout.rpartition("\f")[2], shown)] * bool(shown)
         earlier += code * (language == "python")
+    if outputs:
+        pinned("numpy")
+    for printed, shown in outputs:
+        assert printed == shown
 
 
 @pages

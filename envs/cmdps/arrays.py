@@ -9,7 +9,7 @@ import numpy as np
 from hardcmdp import checks
 from hardcmdp.arrays import Floats, Ints, Values, bisect, derived
 from hardcmdp.envs.cmdp import CMDP
-from hardcmdp.envs.construction import Outcome
+from hardcmdp.envs.dynamics import Outcome
 
 
 @dataclass(frozen=True, kw_only=True)

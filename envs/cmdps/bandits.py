@@ -2,14 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar
 
 import numpy as np
 
 from hardcmdp import checks
 from hardcmdp.arrays import Values
 from hardcmdp.envs.cmdp import CMDP
-from hardcmdp.envs.construction import Outcome, bernoulli
+from hardcmdp.envs.dynamics import Outcome, bernoulli
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,7 +36,7 @@ class PermutationBandit(_Bandit):
     """A.2.2: K contexts, K models and L pulls. In model j the best arm is θ + j. Regret is per pull."""
 
     n_states = 1
-    per_step: ClassVar[bool] = True
+    per_step = True
     symmetric = True
 
     @cached_property

@@ -8,7 +8,7 @@ import numpy as np
 from hardcmdp import checks
 from hardcmdp.arrays import Floats, Ints, Values, derived
 from hardcmdp.envs.cmdp import CMDP
-from hardcmdp.envs.construction import Outcome
+from hardcmdp.envs.dynamics import Outcome
 
 START, TAILS, HEADS, SAFE, SINK, CHAIN = range(6)
 

@@ -2,20 +2,19 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar
 
 import numpy as np
 
 from hardcmdp import checks
 from hardcmdp.arrays import Floats, Ints, Values, derived
-from hardcmdp.envs import tables
 from hardcmdp.envs.cmdp import CMDP
-from hardcmdp.envs.construction import Outcome
+from hardcmdp.envs.dynamics import Outcome
+from hardcmdp.envs.exact import PolicyClass
 
 
 @dataclass(frozen=True, kw_only=True)
 class _Labelled(CMDP):
-    product: ClassVar[bool] = True
+    product = True
 
     def check(self) -> None:
         checks.integer("n_contexts", self.n_contexts, 1, 2**20)
@@ -104,10 +103,10 @@ class NoisyExpert(_Labelled):
         return [Outcome(1.0, state, reward)]
 
     @derived
-    def policy_class(self) -> tables.PolicyClass:
+    def policy_class(self) -> PolicyClass:
         """The maps from contexts to actions."""
         action = np.arange(2)[:, None]
-        return tables.PolicyClass(np.broadcast_to(action[..., None], (2, self.horizon, 2)), action)
+        return PolicyClass(np.broadcast_to(action[..., None], (2, self.horizon, 2)), action)
 
     def name(self, state: int) -> str:
         return f"coin {state}"

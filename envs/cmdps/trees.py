@@ -9,9 +9,9 @@ import numpy as np
 
 from hardcmdp import checks
 from hardcmdp.arrays import Floats, Ints, Values, derived
-from hardcmdp.envs import tables
 from hardcmdp.envs.cmdp import CMDP
-from hardcmdp.envs.construction import Outcome
+from hardcmdp.envs.dynamics import Outcome
+from hardcmdp.envs.exact import PolicyClass, plans
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -107,11 +107,11 @@ class _ExpertTree(_Tree):
         return np.full(np.broadcast(variant, step, state).shape, self.n_actions - 1)
 
     @derived
-    def policy_class(self) -> tables.PolicyClass:
+    def policy_class(self) -> PolicyClass:
         """The models' optimal policies, and the expert."""
-        plans = tables.plans(self)
-        actions = np.pad(plans.actions, ((0, 1), (0, 0), (0, 0)), constant_values=self.n_actions - 1)
-        return tables.PolicyClass(actions, np.pad(plans.assignment, ((0, 1), (0, 0)), constant_values=self.n_variants))
+        planned = plans(self)
+        actions = np.pad(planned.actions, ((0, 1), (0, 0), (0, 0)), constant_values=self.n_actions - 1)
+        return PolicyClass(actions, np.pad(planned.assignment, ((0, 1), (0, 0)), constant_values=self.n_variants))
 
     def _check_permutation(self, name: str, value: Any) -> None:
         entries = checks.array(name, value, (self.n_contexts,))
@@ -186,5 +186,5 @@ class IndependentTree(_Tree):
     """Section 5.2: any special leaf in each context, so that no context says anything about another."""
 
     n_contexts: int = 12
-    product: ClassVar[bool] = True
+    product = True
     symmetric = True

@@ -2,13 +2,12 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar
 
 import numpy as np
 
 from hardcmdp import checks
 from hardcmdp.arrays import Floats, Values
-from hardcmdp.envs.construction import Outcome, bernoulli
+from hardcmdp.envs.dynamics import Outcome, bernoulli
 from hardcmdp.envs.trial import Trial, columns
 
 
@@ -21,7 +20,7 @@ class Amplifier(Trial):
 
     stages: int = 5
     n_actions = 10
-    feature_sets: ClassVar[tuple[str, ...]] = ("linear",)
+    feature_sets = ("linear",)
 
     def check(self) -> None:
         checks.integer("stages", self.stages, 2, 100)

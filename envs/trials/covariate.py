@@ -1,14 +1,14 @@
 """Continuous observations."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 from scipy import special
 
 from hardcmdp import checks
-from hardcmdp.arrays import Floats, Values
-from hardcmdp.envs.construction import Outcome, bernoulli
+from hardcmdp.arrays import Floats, Ints, Values
+from hardcmdp.envs.dynamics import Outcome, bernoulli
+from hardcmdp.envs.exact import Policy
 from hardcmdp.envs.trial import Trial, columns
 
 
@@ -19,8 +19,8 @@ class Covariate(Trial):
     dimension: int = 4
     stages = 1
     n_actions = 2
-    feature_sets: ClassVar[tuple[str, ...]] = ("index", "raw")
-    bounded_features: ClassVar[tuple[str, ...]] = ("index",)
+    feature_sets = ("index", "raw")
+    sufficient_features = feature_sets
 
     def check(self) -> None:
         checks.integer("dimension", self.dimension, 1, 2**10)
@@ -45,10 +45,17 @@ class Covariate(Trial):
         np.multiply(both[..., :half], np.asarray(a)[..., None], out=both[..., half:])
         return both
 
-    def optimal_values(self) -> Floats:
+    def known_values(self) -> Floats:
         return np.array([5 / 8])  # u is uniform on (−1, 1)
 
-    def linear_regrets(self, name: str, coefficients: Floats) -> Floats:
+    def bounded(self, name: str) -> bool:
+        return name == "index"
+
+    def exact_regrets(self, policy: Policy, truth: Ints) -> Floats | None:
+        rules = policy.linear()
+        return None if rules is None else np.sum([runs * self._regrets(name, theta) for name, theta, runs in rules], 0)
+
+    def _regrets(self, name: str, coefficients: Floats) -> Floats:
         """The rule is a = sign(b + β·x), where x is u or O, and its regret is (E|u| − E[a·u])/4."""
         half = coefficients.shape[1] // 2
         b, beta = coefficients[:, half], coefficients[:, half + 1 :]
@@ -72,7 +79,7 @@ class Covariate(Trial):
         return np.full(size, 1 / size), points
 
     @property
-    def evaluation_points(self) -> int:
+    def evaluation_points(self) -> int:  # type: ignore[override]
         return 2**16 if self.dimension <= 64 else 2**12
 
     @property

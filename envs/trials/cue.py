@@ -2,13 +2,12 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar
 
 import numpy as np
 
 from hardcmdp import checks
 from hardcmdp.arrays import Floats, Ints, Values
-from hardcmdp.envs.construction import Outcome, bernoulli
+from hardcmdp.envs.dynamics import Outcome, bernoulli
 from hardcmdp.envs.trial import Trial, columns
 
 
@@ -22,7 +21,7 @@ class Cue(Trial):
     stages: int = 3
     gap: float = 0.25
     n_actions = 2
-    feature_sets: ClassVar[tuple[str, ...]] = ("history", "markov")
+    feature_sets = ("history", "markov")
 
     def check(self) -> None:
         checks.real("gap", self.gap, 0, 1 / 2, "(]")

@@ -9,7 +9,7 @@ import numpy as np
 
 from hardcmdp import checks
 from hardcmdp.arrays import Floats, Ints, Values, derived
-from hardcmdp.envs.construction import Outcome
+from hardcmdp.envs.dynamics import Outcome
 from hardcmdp.envs.trial import Trial, columns
 
 MAX_HISTORIES = 2**18

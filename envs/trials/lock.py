@@ -3,13 +3,12 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar
 
 import numpy as np
 
 from hardcmdp import checks
 from hardcmdp.arrays import Floats, Ints, Values
-from hardcmdp.envs.construction import Outcome
+from hardcmdp.envs.dynamics import Outcome
 from hardcmdp.envs.trial import Trial, columns
 
 
@@ -22,7 +21,7 @@ class Lock(Trial):
 
     stages: int = 4
     n_actions: int = 2
-    feature_sets: ClassVar[tuple[str, ...]] = ("flag",)
+    feature_sets = ("flag",)
     symmetric = True
 
     def check(self) -> None:

@@ -1,7 +1,6 @@
 """Least squares is not value."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 
@@ -18,7 +17,7 @@ class Mismatch(Enumerated):
     effects: tuple[float, ...] = (-1.0, 0.6, 0.1)
     stages = 1
     n_actions = 2
-    feature_sets: ClassVar[tuple[str, ...]] = ("linear", "blind", "quadratic")
+    feature_sets = ("linear", "blind", "quadratic")
 
     def check(self) -> None:
         for effect in checks.array("effects", self.effects, (3,)):

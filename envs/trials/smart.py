@@ -1,7 +1,6 @@
 """A sequential multiple assignment randomized trial."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 
@@ -39,7 +38,7 @@ class Smart(Enumerated):
     responders_continue: bool = False
     stages = 2
     n_actions = 2
-    feature_sets: ClassVar[tuple[str, ...]] = ("linear",)
+    feature_sets = ("linear",)
 
     def check(self) -> None:
         object.__setattr__(self, "example", checks.choice("example", str(self.example), EXAMPLES))

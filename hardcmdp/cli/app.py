@@ -20,7 +20,6 @@ if TYPE_CHECKING:
 
 SETTINGS: dict[str, Any] = {"add_completion": False, "pretty_exceptions_enable": False, "rich_markup_mode": None}
 app = typer.Typer(no_args_is_help=True, **SETTINGS)
-DATA = "expert, explore, iid, active or online. By default, what the learner is made for."
 
 
 def main(study: "Study | None" = None, arguments: Sequence[str] | None = None) -> NoReturn:
@@ -65,13 +64,13 @@ def list_all(as_json: flags.Json = False) -> None:
 
 @app.command()
 def measure(
-    env: flags.Env,
+    env: flags.EnvName,
     learner: Annotated[
         str, Option(metavar="NAME", help="A name from `hardcmdp list`, or module:Class, or file.py:Class.")
     ],
     params: flags.Params = None,
     options: flags.Options = None,
-    data: Annotated[str | None, Option(metavar="KIND", help=DATA)] = None,
+    data: flags.Data = None,
     concentratability: flags.Concentratability = None,
     against: Annotated[
         str, Option(metavar="optimal|expert|class", help="What regret is measured against.")
@@ -101,32 +100,12 @@ def measure(
     as_json: flags.Json = False,
 ) -> None:
     """Measure m*, the samples that one learner needs on one problem."""
+    given = flags.keywords(locals(), "plot", "as_json")
     if trials and not at:
         raise UsageError("--trials is the number of runs at each --at. To cap a search, use --max-runs")
     _check_plot(plot)
     with flags.quiet_stdout():
-        result = hardcmdp.measure(
-            env,
-            learner,
-            params=flags.pairs("--set", params),
-            options=flags.pairs("--option", options),
-            data=data,
-            concentratability=concentratability,
-            against=against,
-            truth=truth,
-            epsilon=epsilon,
-            delta=delta,
-            precision=precision,
-            min_samples=flags.value(min_samples),
-            max_samples=flags.value(max_samples),
-            max_runs=flags.value(max_runs),
-            at=[flags.value(m) for m in at] if at else None,
-            trials=flags.value(trials or "1000"),
-            seed=seed,
-            jobs=jobs,
-            scheduler=scheduler,
-            progress=True,
-        )
+        result = hardcmdp.measure(**given, progress=True)
     print(json.dumps(result.to_dict(), indent=2) if as_json else result)
     if plot:
         hardcmdp.plot(result, plot)
@@ -146,11 +125,8 @@ def run(
     fresh: flags.Fresh = False,
 ) -> None:
     """Run studies, and write their counts, figures and ledger. The same command resumes an interrupted run."""
-    chosen = [context.obj] * (context.obj is not None) + (studies or [])
-    rows = hardcmdp.run(
-        chosen, out=out, seed=seed, precision=precision, jobs=jobs, scheduler=scheduler, fresh=fresh, progress=True
-    )
-    _summarise(rows, out)
+    given = flags.keywords(locals(), "context", "studies")
+    _summarise(hardcmdp.run([context.obj] * (context.obj is not None) + (studies or []), **given, progress=True), out)
 
 
 @app.command()
@@ -166,7 +142,7 @@ def score(
         list[str] | None, Option(metavar="ENV ...", help="These problems, of the suite or your own.")
     ] = None,
     options: flags.Options = None,
-    data: Annotated[str | None, Option(metavar="KIND", help=DATA)] = None,
+    data: flags.Data = None,
     truth: flags.Truth = "average",
     precision: flags.Precision = 0.25,
     min_samples: flags.MinSamples = "0",
@@ -181,23 +157,10 @@ def score(
     as_json: flags.Json = False,
 ) -> None:
     """Measure learners across the suite, beside our best learner and the lower bound."""
+    given = flags.keywords(locals(), "learner", "env", "plot", "as_json")
     _check_plot(plot)
     with flags.quiet_stdout():
-        scores = hardcmdp.score(
-            learner,
-            envs=env,
-            options=flags.pairs("--option", options),
-            data=data,
-            truth=truth,
-            precision=precision,
-            min_samples=flags.value(min_samples),
-            max_samples=flags.value(max_samples),
-            max_runs=flags.value(max_runs),
-            seed=seed,
-            jobs=jobs,
-            scheduler=scheduler,
-            progress=True,
-        )
+        scores = hardcmdp.score(learner, envs=env, **given, progress=True)
     print(json.dumps(scores.to_dict(), indent=2) if as_json else scores)
     if plot:
         scores.plot(plot)
@@ -205,7 +168,7 @@ def score(
 
 @app.command()
 def sample(
-    env: flags.Env,
+    env: flags.EnvName,
     episodes: Annotated[str, Option(metavar="N", help="How many to draw.")],
     out: Annotated[Path | None, Option(metavar="FILE", help="A .csv or .npz file.")] = None,
     minari: Annotated[
@@ -220,17 +183,7 @@ def sample(
     """Write episodes as CSV, .npz or a Minari dataset."""
     if out is None and minari is None:
         raise UsageError("say where the episodes go: --out FILE.csv, --out FILE.npz or --minari ID")
-    batch = hardcmdp.sample(
-        env,
-        flags.value(episodes),
-        params=flags.pairs("--set", params),
-        data=data,
-        concentratability=concentratability,
-        seed=seed,
-        out=out,
-        wide=wide,
-        minari=minari,
-    )
+    batch = hardcmdp.sample(**flags.keywords(locals()))
     print(f"Wrote {len(batch.actions):,} episodes to {' and '.join(str(place) for place in (out, minari) if place)}")
 
 

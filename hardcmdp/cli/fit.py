@@ -7,6 +7,9 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+import hardcmdp
+from hardcmdp.cli.options import keywords
+
 
 def fit(
     table: Annotated[Path, Argument(help="A CSV or .xlsx file with one row for each participant.")],
@@ -56,22 +59,8 @@ def fit(
     as_json: Annotated[bool, Option("--json", help="Print one JSON object in place of the summary.")] = False,
 ) -> None:
     """Learn treatment rules from the table of your own trial, by batch Q-learning."""
-    from hardcmdp.tables.fit import fit_table  # pandas and formulaic would slow the start of every other command
-
-    result = fit_table(
-        table,
-        outcome=outcome,
-        treatments=treatment,
-        models=model,
-        blank_treatment=blank_treatment,
-        probabilities=probability,
-        folds=folds,
-        seed=seed,
-        identifier=identifier,
-        sheet=sheet,
-        decimal=decimal,
-        encoding=encoding,
-    )
+    given = keywords(locals(), "treatment", "model", "probability", "out", "as_json")
+    result = hardcmdp.fit_table(treatments=treatment, models=model, probabilities=probability, **given)
     if out is not None:
         result.write(out)
     typer.echo(json.dumps(result.to_dict(), indent=2) if as_json else str(result))

@@ -5,7 +5,7 @@ import contextlib
 import json
 import os
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,7 +13,7 @@ from typer import Argument, Option
 
 from hardcmdp.checks import UsageError
 
-Env = Annotated[str, Argument(metavar="ENV", help="An id from `hardcmdp list`, or module:Class, or file.py:Class.")]
+EnvName = Annotated[str, Argument(metavar="ENV", help="An id from `hardcmdp list`, or module:Class, or file.py:Class.")]
 Params = Annotated[
     list[str] | None,
     Option("--set", metavar="KEY=VALUE", help="A parameter of the construction. model=J pins the truth."),
@@ -27,6 +27,9 @@ Truth = Annotated[
 ]
 Precision = Annotated[
     float, Option(metavar="P", help="How near each end of the interval must be to the estimate, as a share of it.")
+]
+Data = Annotated[
+    str | None, Option(metavar="KIND", help="expert, explore, iid, active or online. By default, the learner's.")
 ]
 MinSamples = Annotated[str, Option(metavar="M", help="The smallest m to try, for a learner that needs some data.")]
 Seed = Annotated[int, Option(metavar="S", help="The same seed gives the same counts.")]
@@ -49,6 +52,16 @@ def value(text: Any) -> Any:
         with contextlib.suppress(ValueError, SyntaxError, TypeError, ArithmeticError, RecursionError, MemoryError):
             return read(text)
     return text
+
+
+def keywords(given: Mapping[str, Any], *others: str) -> dict[str, Any]:
+    """A command's flags as its function's keywords, without those left out and without the `others`."""
+    found = {name: entry for name, entry in given.items() if entry is not None and name not in others}
+    for name in found.keys() & {"min_samples", "max_samples", "max_runs", "trials", "episodes"}:
+        found[name] = value(found[name])
+    for name, flag in (("params", "--set"), ("options", "--option")):
+        found |= {name: pairs(flag, found[name])} if name in found else {}
+    return found | ({"at": [value(m) for m in found["at"]]} if found.get("at") else {})
 
 
 def _fractions(text: str) -> Any:

@@ -1,16 +1,20 @@
 """One run of someone else's learner, with its faults named. This catches honest mistakes, and is no sandbox."""
 
+import contextlib
 import traceback
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Protocol
 
 import numpy as np
 
 from hardcmdp import checks
-from hardcmdp.algorithms import isolation
-from hardcmdp.algorithms.learner import Learner
+from hardcmdp.algorithms.adapters import isolation
+from hardcmdp.algorithms.protocols import Learner
 from hardcmdp.arrays import Floats, Ints
-from hardcmdp.envs import policies
+from hardcmdp.envs.exact import THOROUGH, UserPolicy
+from hardcmdp.measuring import truths
+from hardcmdp.measuring.feeds import Feed
+from hardcmdp.measuring.grading import Grader
 
 AUDITED = 4
 """In this many runs at each m, the policy is asked again."""
@@ -20,22 +24,15 @@ class LearnerError(checks.UsageError):
     """Someone else's learner raised, or returned an invalid policy. The message says how to repeat the run."""
 
 
-class Runs(Protocol):
-    @property
-    def learner(self) -> Learner: ...
-    def truths(self, runs: int, rng: np.random.Generator, model: None = None) -> Ints: ...
-    def fit(self, truth: Ints, m: int, rng: np.random.Generator) -> policies.Policy: ...
-    def grade(self, policy: policies.Policy, truth: Ints) -> Floats: ...
-
-
-def regret(runs: Runs, truth: Ints, m: int, seed: list[int], number: int) -> Floats:
+def run(feed: Feed, grader: Grader, truth: Ints, m: int, seed: list[int], number: int) -> Floats:
     """[1] the regret of the run with this number at this m."""
-    before = runs.learner.shared() if not number else {}
-    found = _run(runs, truth, m, seed, number < AUDITED)
-    changed = [name for name, now in runs.learner.shared().items() if now != before.get(name, now)] if before else []
+    before = feed.learner.shared() if not number else {}
+    found = _once(feed, grader, truth, m, seed, number < AUDITED)
+    changed = [name for name, now in feed.learner.shared().items() if now != before.get(name, now)] if before else []
     for other in range(3 if changed else 0):  # a log or a cache is harmless, so see whether it learns from other runs
-        _run(runs, runs.truths(1, np.random.default_rng([*seed, other])), max(m, 32), [*seed, other, 1], False)
-        if _run(runs, truth, m, seed, False) != found:
+        another = truths.draw(grader.construction, None, len(truth), np.random.default_rng([*seed, other]))
+        _once(feed, grader, another, max(m, 32), [*seed, other, 1], False)
+        if _once(feed, grader, truth, m, seed, False) != found:
             raise checks.UsageError(
                 f"it keeps {changed[0]!r} from one run to the next, and so learns from more than its m samples. "
                 "Make that in fit or learn, or in __init__"
@@ -43,18 +40,32 @@ def regret(runs: Runs, truth: Ints, m: int, seed: list[int], number: int) -> Flo
     return found
 
 
-def _run(runs: Runs, truth: Ints, m: int, seed: list[int], audited: bool) -> Floats:
+def _once(feed: Feed, grader: Grader, truth: Ints, m: int, seed: list[int], audited: bool) -> Floats:
     rng = np.random.default_rng(seed)
     with isolation.isolated(rng):
-        policy = runs.fit(truth, m, rng)
-        if not (audited and isinstance(policy, policies.Outside)):
-            return runs.grade(policy, truth)
-        policy.asks, before = runs.learner.asks, isolation.generators(rng)
-        found = runs.grade(policy, truth)
+        policy = feed.fit(truth, m, rng)
+        if not (audited and isinstance(policy, UserPolicy)):
+            return grader.regrets(policy, truth)
+        policy.asks, before = feed.learner.asks, isolation.generators(rng)
+        found = grader.regrets(policy, truth)
         if isolation.generators(rng) != before:
-            policy.asks = policies.THOROUGH
-            runs.grade(policy, truth)
+            policy.asks = THOROUGH
+            grader.regrets(policy, truth)
         return found
+
+
+@contextlib.contextmanager
+def reporting(learner: Learner, m: int, seed: int, runs: int, flags: str) -> Iterator[None]:
+    """Turn any fault into a message that says how to repeat it."""
+    try:
+        yield
+    except (Exception, SystemExit) as error:
+        early = m < 64 and not isinstance(error, checks.UsageError | SystemExit)
+        hint = ". If it needs more data to run at all, set --min-samples" * early
+        raise LearnerError(
+            f"{learner.label} failed at m = {m} with seed {seed}, in run {runs}: {fault(error)}. "
+            f"To repeat it, measure with --at {m} --seed {seed} --trials {runs}{flags}{hint}"
+        ) from error
 
 
 def fault(error: BaseException) -> str:

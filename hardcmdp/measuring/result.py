@@ -5,6 +5,7 @@ import reprlib
 from dataclasses import dataclass
 from typing import Any
 
+from hardcmdp.layout import columns
 from hardcmdp.measuring.curve import Tally
 from hardcmdp.measuring.evidence import CLEAR
 from hardcmdp.measuring.rates import Z
@@ -78,11 +79,11 @@ class Measurement:
             if self.m_star == self.curve[0].m > 0:
                 lines.append("That is the smallest m tried, so m* may be lower.")
         else:
-            lines.append(f"{'m':>14}{'successes':>12}{'trials':>12}{'success':>10}{'mean regret':>14}")
-            for p in self.curve:
-                lines.append(
-                    f"{p.m:>14,}{p.successes:>12,}{p.trials:>12,}{p.successes / p.trials:>10.3f}{p.mean_regret:>14.4g}"
-                )
+            rows = [
+                f"{p.m:,} {p.successes:,} {p.trials:,} {p.successes / p.trials:.3f} {p.mean_regret:.4g}"
+                for p in self.curve
+            ]
+            lines.append(columns(["m", "successes", "trials", "success", "mean regret"], map(str.split, rows), "right"))
         lines.append(self._truth() + f" Checked up to m = {count(self.checked_to or 0)}." * (self.m_high is not None))
         if self.m_first != self.m_star:
             lines.append(f"Success first reaches 1 − δ at m = {self.m_first:,}, and then falls below it again.")

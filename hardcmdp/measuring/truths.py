@@ -2,8 +2,11 @@
 
 from typing import Any
 
+import numpy as np
+
 from hardcmdp import checks
-from hardcmdp.algorithms.learner import Learner
+from hardcmdp.algorithms.protocols import Learner
+from hardcmdp.arrays import Ints
 from hardcmdp.envs.construction import Construction
 
 MAX_MODELS = 2**12
@@ -11,12 +14,24 @@ SEEDED = 8
 """How many of a product class's models are tried beside the constant ones."""
 
 
+def draw(construction: Construction, model: Any, runs: int, rng: np.random.Generator) -> Ints:
+    """[run, factor] the model, or for None one drawn for each run."""
+    if model is None:
+        return rng.integers(construction.n_models, size=(runs, construction.n_factors))
+    return np.repeat(construction.truth(model), runs, axis=0)
+
+
 def alike(construction: Construction, learner: Learner) -> bool:
     """Whether success is known to be the same in every model. Another's learner may favour some, by its ties."""
     if construction.n_models == 1:
         return True
     law = construction.behaviour_law()
-    return bool(vars(type(construction)).get("symmetric") and not learner.foreign and law.min() == law.max())
+    return bool(
+        type(construction).__module__.startswith("hardcmdp.")
+        and construction.symmetric
+        and not learner.guarded
+        and law.min() == law.max()
+    )
 
 
 def candidates(construction: Construction) -> list[Any]:

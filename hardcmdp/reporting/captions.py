@@ -74,13 +74,13 @@ def _rate(finding: Finding) -> str:
     }
     first, last = line.x[line.judged()[[0, -1]]]
     text = (
-        f"On {line.construction}, with {line.label}, {line.panel['y']} {kinds[str(line.growth)]} {interval(finding)} "
-        f"from {number(first)} to {number(last)} in “{line.panel['x']}”, "
+        f"On {line.construction}, with {line.label}, {line.panel.y} {kinds[str(line.growth)]} {interval(finding)} "
+        f"from {number(first)} to {number(last)} in “{line.panel.x}”, "
         f"where {decimals(finding.predicted)} is predicted."
     )
     if line.factor:
         text += f" That is after dividing by {line.factor}; before, it is {decimals(finding.raw)}."
-    if line.panel["y"] == "m*" and line.data and (falls := line.falls()):
+    if line.panel.y == "m*" and line.data and (falls := line.falls()):
         text += (
             f" At {', '.join(falls)}, success falls again after first reaching its target, and m* is the last crossing."
         )

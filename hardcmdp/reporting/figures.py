@@ -14,18 +14,8 @@ from hardcmdp.reporting import panels, style
 from hardcmdp.studykit.record import Line, Record
 
 # In inches. The layout is fixed by hand so that panels line up, and each legend has its own room below its panel.
-LEFT, WIDTH, RIGHT, HEAD, TITLE, STRIP, GAP, HEIGHT, LABELS, ENTRY = (
-    0.78,
-    2.8,
-    0.17,
-    0.42,
-    0.3,
-    0.85,
-    0.1,
-    2.2,
-    0.5,
-    0.16,
-)
+LEFT, WIDTH, RIGHT = 0.78, 2.8, 0.17
+HEAD, TITLE, STRIP, GAP, HEIGHT, LABELS, ENTRY = 0.42, 0.3, 0.85, 0.1, 2.2, 0.5, 0.16
 
 
 def study_figure(record: Record) -> Figure:
@@ -36,7 +26,7 @@ def study_figure(record: Record) -> Figure:
     width = WIDTH if count > 1 else 4.3
     size = across * (LEFT + width + RIGHT), HEAD + sum(map(_height, rows))
     figure = Figure(figsize=size)
-    title = textwrap.fill(record.study["title"], int(size[0] * 11.5))
+    title = textwrap.fill(record.study.title, int(size[0] * 11.5))
     figure.text(0.5, 1 - HEAD / 2 / size[1], title, ha="center", va="center", size=10, weight="bold")
 
     def place(left: float, top: float, height: float) -> tuple[float, float, float, float]:
@@ -58,7 +48,7 @@ def study_figure(record: Record) -> Figure:
                 upper.margins(y=0.15)
                 style.readable(upper.yaxis, 4)
             letter = f"({next(letters)}) " if count > 1 else ""
-            (upper or axes).set_title(letter + lines[0].panel["title"], loc="left", x=-0.4 / width)
+            (upper or axes).set_title(letter + lines[0].panel.title, loc="left", x=-0.4 / width)
             corner = (left - 0.55) / size[0], 1 - (top + TITLE + room + HEIGHT + LABELS) / size[1]
             figure.legend(
                 handles,

@@ -13,17 +13,7 @@ from hardcmdp.reporting import captions, style
 from hardcmdp.studykit.claims import Rate
 from hardcmdp.studykit.verdicts import Finding
 
-HEADS = [
-    "Claim",
-    "Study",
-    "Construction",
-    "Learner",
-    "Variable",
-    "Predicted",
-    "Measured",
-    "Bound / measured",
-    "Verdict",
-]
+HEADS = "Claim,Study,Construction,Learner,Variable,Predicted,Measured,Bound / measured,Verdict".split(",")  # noqa: SIM905
 
 
 class Entry(NamedTuple):
@@ -44,7 +34,7 @@ class Entry(NamedTuple):
             "construction": line.construction,
             "learner": line.label,
             "data": line.data,
-            "variable": line.variable if line.variable and not line.has("axis") else line.panel["x"],
+            "variable": line.variable if line.variable and not line.has("axis") else line.panel.x,
             "side": claim.side,
             "measure": f"{line.growth} rate" if isinstance(claim, Rate) else "worst ratio",
             "predicted": predicted,
@@ -78,11 +68,8 @@ def as_csv(entries: Sequence[Entry]) -> str:
 
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(
-        entries[0].row()
-        if entries
-        else ["claim", "study", "variable", "predicted", "measured", "low", "high", "verdict"]
-    )
+    least = ["claim", "study", "variable", "predicted", "measured", "low", "high", "verdict"]
+    writer.writerow(entries[0].row() if entries else least)
     writer.writerows(map(cell, entry.row().values()) for entry in entries)
     return text.getvalue()
 
@@ -92,42 +79,13 @@ def markdown(text: str) -> str:
     return re.sub(r"([\\`*\[\]<>|$&#~]|(?<![^\W_])_|_(?![^\W_]))", r"\\\1", " ".join(text.split()))
 
 
-def as_markdown(entries: Sequence[Entry]) -> str:
-    rows = [HEADS, ["---"] * len(HEADS), *([markdown(cell) for cell in entry.cells()] for entry in entries)]
-    return "".join(f"| {' | '.join(row)} |\n" for row in rows)
-
-
+MATH = r"times cdot ge le infty ell Theta Pi Omega surd varepsilon delta pi mu eta theta alpha phi"
 SYMBOLS = {
     **{sign: f"\\{sign}" for sign in "&%#"},
     **{sign: f"\\texttt{{\\char{ord(sign)}}}" for sign in '\\{}$^~"'},
     **{sign: f"${sign}$" for sign in "<>|*"},
-    **{
-        "_": "\\_\\allowbreak{}",
-        "[": "{[}",
-        "−": "$-$",
-        "×": "$\\times$",
-        "·": "$\\cdot$",
-        "≥": "$\\ge$",
-        "≤": "$\\le$",
-    },
-    **{
-        "∞": "$\\infty$",
-        "ℓ": "$\\ell$",
-        "′": "$'$",
-        "Θ": "$\\Theta$",
-        "Π": "$\\Pi$",
-        "Ω": "$\\Omega$",
-        "√": "$\\surd$",
-    },
-    **{
-        "ε": "$\\varepsilon$",
-        "δ": "$\\delta$",
-        "π": "$\\pi$",
-        "μ": "$\\mu$",
-        "η": "$\\eta$",
-        "θ": "$\\theta$",
-        "½": "1/2",
-    },
+    **{sign: f"$\\{name}$" for sign, name in zip("×·≥≤∞ℓΘΠΩ√εδπμηθαφ", MATH.split(), strict=True)},
+    **{"_": "\\_\\allowbreak{}", "[": "{[}", "−": "$-$", "′": "$'$", "½": "1/2"},
 }
 
 
@@ -144,22 +102,3 @@ def latex(text: str) -> str:
         return SYMBOLS.get(part) or (part if part.isascii() and part.isprintable() else plain or "?")
 
     return re.sub("(?P<raised>[⁻⁰¹²³⁴⁵⁶⁷⁸⁹]+)|(?P<barred>[A-Za-z]\u0304)|.", piece, " ".join(text.split()))
-
-
-def as_latex(entries: Sequence[Entry]) -> str:
-    """A whole document. The longtable in it needs the packages array and longtable."""
-    widths = (4.3, 2.9, 2.9, 3.2, 2.4, 1.6, 3.0, 1.5, 2.2)
-    columns = "".join(f">{{\\raggedright\\arraybackslash}}p{{{width}cm}}" for width in widths)
-    head, *rows = (" & ".join(map(latex, cells)) + r" \\" for cells in [HEADS, *(entry.cells() for entry in entries)])
-    lines = [
-        r"\documentclass{article}",
-        r"\usepackage[a4paper,landscape,margin=1.5cm]{geometry}",
-        r"\usepackage{array,longtable}",
-        r"\begin{document}",
-        r"\scriptsize\setlength{\tabcolsep}{4pt}\renewcommand{\arraystretch}{1.25}",
-        rf"\begin{{longtable}}{{{columns}}}",
-        *(r"\hline", head, r"\hline\endhead", r"\hline\endfoot", *rows),
-        r"\end{longtable}",
-        r"\end{document}",
-    ]
-    return "\n".join(lines) + "\n"

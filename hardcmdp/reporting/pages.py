@@ -1,4 +1,4 @@
-"""The results' README and their one self-contained HTML page."""
+"""The results' pages, from templates: the README, the ledger, and one self-contained HTML page."""
 
 import base64
 import collections
@@ -28,7 +28,7 @@ def render(template: str, out: Path, records: Sequence[Record], entries: Sequenc
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters["markdown"] = ledger.markdown
+    environment.filters |= {"markdown": ledger.markdown, "latex": ledger.latex}
     counted = collections.Counter(entry.finding.verdict for entry in entries)
     return environment.get_template(template).render(
         records=records,
@@ -50,7 +50,7 @@ def _command(record: Record) -> str:
 def _estimates(record: Record, line: Line) -> list[dict[str, Any]]:
     """Each point of a sweep: its estimate, the runs behind it, and the command that repeats it."""
     rows = []
-    points = zip(*line.points(line.panel["y"]), strict=True)
+    points = zip(*line.points(line.panel.y), strict=True)
     for x, (value, low, high, censored), curve, command in zip(
         line.values, points, line.curves(), line.commands, strict=True
     ):

@@ -41,16 +41,16 @@ class Bound(NamedTuple):
 @derived
 def _bounds(line: Line) -> list[Bound]:
     """A series' bounds. One without constants is only a slope, and is anchored where the series is first judged."""
-    found, measured = [], line.points(line.panel["y"]).value
+    found, measured = [], line.points(line.panel.y).value
     for claim in line.claims:
-        if claim.bound is None or (isinstance(claim, Level) and claim.quantity != line.panel["y"]):
+        if claim.bound is None or (isinstance(claim, Level) and claim.quantity != line.panel.y):
             continue
         y, anchored = line.points(str(claim.bound)).value, isinstance(claim, Rate) and not claim.constants
         if anchored and not len(line.judged()):
             continue
         if anchored:
             y = y * (measured / y)[line.judged()[0]]
-        astronomic = not anchored and bool((y > ASTRONOMIC[line.panel["scales"][1]] * measured).all())
+        astronomic = not anchored and bool((y > ASTRONOMIC[line.panel.scales[1]] * measured).all())
         found.append(Bound(claim.source, line.x, np.where(y > 0, y, np.nan), anchored, astronomic and y.min() > 0))
     return found
 
@@ -58,7 +58,7 @@ def _bounds(line: Line) -> list[Bound]:
 def bounds(lines: list[Line]) -> list[Bound]:
     """Each source's bound once, as the first series to claim it has it."""
     found: dict[str, Bound] = {}
-    for bound in (bound for line in lines if not line.panel["against"] for bound in _bounds(line)):
+    for bound in (bound for line in lines if not line.panel.against for bound in _bounds(line)):
         if bound.anchored or not any(np.array_equal(bound.y, other.y) for other in found.values()):
             found.setdefault(bound.source, bound)
     return list(found.values())
@@ -67,33 +67,33 @@ def bounds(lines: list[Line]) -> list[Bound]:
 def labels(lines: list[Line]) -> list[str]:
     """The legend's entries, wrapped to a panel's width."""
     entries = [line.label + _rate_text(line) for line in lines] + [bound.label for bound in bounds(lines)]
-    entries += ["Equality"] * bool(lines[0].panel["against"]) + ["Censored: m* is larger"] * _censored(lines)
+    entries += ["Equality"] * bool(lines[0].panel.against) + ["Censored: m* is larger"] * _censored(lines)
     return ["\n".join(textwrap.fill(part, 52) for part in entry.split("\n")) for entry in entries]
 
 
 def draw(lines: list[Line], sources: list[str], axes: Axes, upper: Axes | None = None) -> list[Any]:
     """Returns the legend's handles. `sources` gives each bound its ink, and `upper` takes the astronomic ones."""
     panel = lines[0].panel
-    x_scale, y_scale = panel["scales"]
-    axes.set(xscale="log" if x_scale == "log" else "linear", xlabel=panel["x"])
+    x_scale, y_scale = panel.scales
+    axes.set(xscale="log" if x_scale == "log" else "linear", xlabel=panel.x)
     axes.set_yscale(y_scale, **{"linthresh": 1, "linscale": 0.5} if y_scale == "symlog" else {})
     names = Y_LABELS | {"m*": "Trajectories needed n*"} if lines[0].trial else Y_LABELS
-    axes.set_ylabel(panel["y_label"] or names.get(panel["y"], panel["y"]))
+    axes.set_ylabel(panel.y_label or names.get(panel.y, panel.y))
     seen: collections.Counter[str] = collections.Counter()
     handles = []
     for place, line in enumerate(lines):
-        size = 3 if panel["against"] else SIZES[min(place + (len(lines) == 1), 2)]
+        size = 3 if panel.against else SIZES[min(place + (len(lines) == 1), 2)]
         look = {"color": style.colour(line.learner), "marker": style.MARKERS[place % 6], "markersize": size}
         look |= {"markerfacecolor": "white", "markeredgewidth": 0.9} if seen[line.learner] % 2 else {}
         seen[line.learner] += 1
         shift = 0.25 * (place - (len(lines) - 1) / 2) * (x_scale == "category")
-        handles.append(_scatter(line, axes, look) if panel["against"] else _series(line, axes, look, shift))
+        handles.append(_scatter(line, axes, look) if panel.against else _series(line, axes, look, shift))
 
     measured = axes.get_ylim()
     for bound in bounds(lines):
         look = {"color": INKS[sources.index(bound.source) % len(INKS)], "linestyle": "--" if bound.anchored else "-"}
         handles += (upper if upper and bound.astronomic else axes).plot(bound.x, bound.y, zorder=1.5, lw=1.1, **look)
-    if panel["against"]:
+    if panel.against:
         ends = min(axes.get_xlim()[0], axes.get_ylim()[0]), max(axes.get_xlim()[1], axes.get_ylim()[1])
         handles += axes.plot(ends, ends, color=INKS[0], linewidth=0.8, zorder=1.5)
         axes.set(xlim=ends, ylim=ends)
@@ -106,17 +106,17 @@ def draw(lines: list[Line], sources: list[str], axes: Axes, upper: Axes | None =
 
 
 def _censored(lines: list[Line]) -> bool:
-    return any(line.points(line.panel["y"]).censored.any() for line in lines)
+    return any(line.points(line.panel.y).censored.any() for line in lines)
 
 
 def _limits(lines: list[Line], measured: tuple[float, float], drawn: tuple[float, float]) -> tuple[float, float]:
     panel, (low, high) = lines[0].panel, drawn
-    if panel["y"] == "success":
+    if panel.y == "success":
         return -0.03, 1.03
-    if panel["scales"][1] == "symlog":
+    if panel.scales[1] == "symlog":
         return -0.4, 2 * high
-    if panel["scales"][1] == "linear":
-        return (min(low, -0.03 * high), high) if panel["y"] in ("regret", "m*") else drawn
+    if panel.scales[1] == "linear":
+        return (min(low, -0.03 * high), high) if panel.y in ("regret", "m*") else drawn
     # A steep slope may leave the panel, rather than flatten the data. And noise must not look like a trend.
     solid = [bound.y for bound in bounds(lines) if not bound.anchored and not bound.astronomic]
     reach = np.concatenate([[measured[0] / 3, measured[1] * 3], *solid])
@@ -126,10 +126,10 @@ def _limits(lines: list[Line], measured: tuple[float, float], drawn: tuple[float
 
 
 def _series(line: Line, axes: Axes, look: dict[str, Any], shift: float) -> Any:
-    x, (y, low, high, censored) = line.x + shift, line.points(line.panel["y"])
+    x, (y, low, high, censored) = line.x + shift, line.points(line.panel.y)
     shown = ~censored & ((y > 0) | (axes.get_yscale() != "log"))
     errors = np.maximum([y - low, np.where(np.isfinite(high), high - y, y)], 0)[:, shown]
-    joined = "" if line.panel["scales"][0] == "category" or line.growth == "confidence" else "-"
+    joined = "" if line.panel.scales[0] == "category" or line.growth == "confidence" else "-"
     handle = axes.errorbar(x[shown], y[shown], errors, linestyle=joined, linewidth=0.6, elinewidth=1, **look)
     if censored.any():
         axes.errorbar(x[censored], y[censored], y[censored], lolims=True, linestyle="", color=look["color"])
@@ -140,14 +140,14 @@ def _series(line: Line, axes: Axes, look: dict[str, Any], shift: float) -> Any:
 
 
 def _scatter(line: Line, axes: Axes, look: dict[str, Any]) -> Any:
-    x, y = (line.points(quantity).value for quantity in (line.panel["against"], line.panel["y"]))
+    x, y = (line.points(quantity).value for quantity in (str(line.panel.against), line.panel.y))
     shown = (np.minimum(x, y) > 1e-12) | (axes.get_yscale() == "linear")
     return axes.plot(x[shown], y[shown], linestyle="", alpha=0.7, **look)[0]
 
 
 def _ticks(line: Line, axes: Axes) -> None:
     style.readable(axes.yaxis)
-    if line.panel["scales"][0] == "category":
+    if line.panel.scales[0] == "category":
         axes.set_xticks(line.x, line.values)
         axes.axhline(0, color="0.6", linewidth=0.6, zorder=1)
         return
@@ -157,16 +157,16 @@ def _ticks(line: Line, axes: Axes) -> None:
 
 
 def _affine(line: Line) -> tuple[float, float]:
-    y, low, high, _ = line.points(line.panel["y"]).at(line.judged())
+    y, low, high, _ = line.points(line.panel.y).at(line.judged())
     return rates.affine(-np.log(line.x[line.judged()]), y, high - low + 1)[:2]
 
 
 def _rate_text(line: Line) -> str:
-    raw = None if line.panel["against"] else line.rate()
+    raw = None if line.panel.against else line.rate()
     if raw is None:
         return ""
-    if not np.ptp(line.points(line.panel["y"]).value):
-        return f": always {style.number(line.points(line.panel['y']).value[0])}"
+    if not np.ptp(line.points(line.panel.y).value):
+        return f": always {style.number(line.points(line.panel.y).value[0])}"
     if raw.high - raw.low > 0.5 and not line.claims:  # not a rate of this kind
         return ""
     if line.growth == "confidence":

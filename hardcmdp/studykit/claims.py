@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
-from typing import Any
 
 from hardcmdp import checks
 
@@ -50,14 +49,3 @@ class Level:
 
 
 Claim = Rate | Level
-
-
-def stored(claim: Claim) -> dict[str, Any]:
-    """The claim as plain data. A formula's values are stored with the counts, under the claim's source."""
-    return vars(claim) | {"bound": claim.source if callable(claim.bound) else claim.bound, "kind": type(claim).__name__}
-
-
-def restored(data: dict[str, Any]) -> Claim:
-    fields = dict(data)
-    claim: Claim = {"Rate": Rate, "Level": Level}[fields.pop("kind")](**fields)
-    return claim

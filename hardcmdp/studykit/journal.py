@@ -13,7 +13,7 @@ from typing import Any
 import hardcmdp
 from hardcmdp import files, loading
 from hardcmdp.measuring.curve import Tally
-from hardcmdp.studykit.record import Counts
+from hardcmdp.studykit.record import Observed
 from hardcmdp.studykit.series import Row
 
 
@@ -23,7 +23,7 @@ class Journal:
     def __init__(self, out: Path, name: str, settings: Any) -> None:
         key = hashlib.sha256(json.dumps([settings, _code()]).encode()).hexdigest()[:16]
         self.path = out / ".progress" / f"{name}.{key}.jsonl"
-        self.counts: Counts = {}
+        self.counts: Observed = {}
         with files.naming(self.path, "read"):
             lines = self.path.read_bytes().splitlines() if self.path.exists() else []
         for line in lines:

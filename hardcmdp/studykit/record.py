@@ -1,6 +1,6 @@
 """A study as it is stored, and the estimates that follow from it with no simulation."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -12,10 +12,10 @@ from hardcmdp.arrays import Bools, Floats, derived
 from hardcmdp.measuring import rates
 from hardcmdp.measuring.curve import Curves, Tally, merged
 from hardcmdp.measuring.estimate import Estimate, estimate
-from hardcmdp.studykit import claims
-from hardcmdp.studykit.series import AXIS, FACTOR, OPTIMUM, RUNS, Row
+from hardcmdp.studykit.series import AXIS, FACTOR, OPTIMUM, RUNS, Described, Row
+from hardcmdp.studykit.study import Panel, Study
 
-Counts = dict[tuple[str, str], list[Row]]
+Observed = dict[tuple[str, str], list[Row]]
 """The rows of each (series key, value)."""
 
 
@@ -31,35 +31,16 @@ class Points(NamedTuple):
         return Points(self.value[places], self.low[places], self.high[places], self.censored[places])
 
 
-@dataclass(frozen=True, eq=False)
-class Line:
-    """One stored series, with what its panel says about it."""
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Line(Described):
+    """One stored series, with its panel and its rows. Its `precision` includes the study's."""
 
-    panel: dict[str, Any]
+    panel: Panel
     rows: list[list[Row]]
-    key: str
-    values: list[str]
-    label: str
-    construction: str
-    learner: str
-    claims: list[claims.Claim]
-    data: str = ""
-    trial: bool = False
-    truth: str = "pinned"
-    alike: bool = False
-    unchecked: bool = False
-    """Whether its searches, from format 1, took the curve to be smooth and looked no further than one crossing."""
-    variable: str = ""
-    delta: float = 0.1
-    factor: str | None = None
-    precision: float = 1.0
-    """The series' own factor times the study's."""
-    runnable: bool = False
-    commands: list[str] = field(default_factory=list)
 
     @cached_property
     def x(self) -> Floats:
-        if self.panel["scales"][0] == "category":
+        if self.panel.scales[0] == "category":
             return np.arange(len(self.values), dtype=float)
         return self.points(AXIS).value if self.has(AXIS) else np.array(self.values, float)
 
@@ -68,7 +49,7 @@ class Line:
         """What its rate is: a "power" of x, an "exponential" in x, or a power of ln(1/δ), "confidence"."""
         if self.variable == "delta":
             return "confidence"
-        return {("log", "log"): "power", ("linear", "log"): "exponential"}.get(tuple(self.panel["scales"]))
+        return {("log", "log"): "power", ("linear", "log"): "exponential"}.get(self.panel.scales)
 
     @property
     def direction(self) -> int:
@@ -79,7 +60,7 @@ class Line:
     def shrinks(self) -> bool:
         """Whether the asymptotic end is that of small x."""
         usual = "zero" if self.variable in ("epsilon", "delta") and not self.has(AXIS) else "infinity"
-        return bool((self.panel["towards"] or usual) == "zero")
+        return bool((self.panel.towards or usual) == "zero")
 
     def in_order(self) -> "Line":
         """With its points running towards the asymptotic end, however they were listed."""
@@ -129,7 +110,7 @@ class Line:
 
     def judged(self) -> Any:
         """The places that a rate is fitted to: the later half, and at least three, of those with a usable estimate."""
-        y = self.points(self.panel["y"])
+        y = self.points(self.panel.y)
         usable = np.flatnonzero(~y.censored & (y.value > 0) & (y.low > 0) & np.isfinite(y.high))
         if self.growth == "confidence":  # its fit has an offset, and so needs no asymptote
             return usable if len(usable) > 3 else usable[:0]
@@ -140,10 +121,10 @@ class Line:
         places = self.judged()
         if self.growth is None or not len(places):
             return None
-        value, low, high, _ = self.points(quantity or self.panel["y"]).at(places)
+        value, low, high, _ = self.points(quantity or self.panel.y).at(places)
         if not (value > 0).all():
             return None
-        x, whole = self.x[places], 0.5 * (quantity is None and self.panel["y"] == "m*")
+        x, whole = self.x[places], 0.5 * (quantity is None and self.panel.y == "m*")
         error = np.log((high + whole) / (low - whole)) / (2 * rates.Z)  # m* is an integer, and so good to a half
         if divided and self.factor:
             value = value / self.points(FACTOR).value[places]
@@ -158,30 +139,29 @@ class Line:
 
 @dataclass(frozen=True, eq=False)
 class Record:
-    study: dict[str, Any]
-    """What `Study.describe` gave."""
+    study: Study
+    """As `Study.describe` gives it."""
     seed: int
     precision: float
-    counts: Counts
+    counts: Observed
     version: str = __version__
 
     @property
     def name(self) -> str:
-        return str(self.study["name"])
+        return self.study.name
 
     @cached_property
     def panels(self) -> list[list[Line]]:
-        return [[self._line(panel, series) for series in panel["series"]] for panel in self.study["panels"]]
+        return [[self._line(panel, series) for series in panel.series] for panel in self.study.panels]
 
     @property
     def lines(self) -> list[Line]:
         return [line for panel in self.panels for line in panel]
 
-    def _line(self, panel: dict[str, Any], series: dict[str, Any]) -> Line:
-        rows = [self.counts[series["key"], value] for value in series["values"]]
-        fields: dict[str, Any] = series | {"claims": list(map(claims.restored, series["claims"]))}
-        fields["precision"] = self.precision * series.get("precision", 1)
-        return Line(panel, rows, **fields).in_order()
+    def _line(self, panel: Panel, series: Described) -> Line:
+        rows = [self.counts[series.key, value] for value in series.values]
+        own = replace(series, precision=self.precision * series.precision)
+        return Line(**vars(own), panel=panel, rows=rows).in_order()
 
 
 def _sample_complexity(found: Estimate) -> tuple[float, float, float, bool]:

@@ -1,7 +1,6 @@
 """Running studies: every point of every series is one unit of work."""
 
 import collections
-import json
 import warnings
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -9,8 +8,8 @@ from typing import Any, NamedTuple
 
 from hardcmdp import __version__
 from hardcmdp.checks import UsageError
-from hardcmdp.measuring import progress as bars
-from hardcmdp.measuring.workers import Workers
+from hardcmdp.parallel import progress as bars
+from hardcmdp.parallel.workers import Workers
 from hardcmdp.studykit import store
 from hardcmdp.studykit.journal import Journal
 from hardcmdp.studykit.record import Record
@@ -54,13 +53,16 @@ def run(
     shipped: Collection[str],
 ) -> list[Journal]:
     """Store each study that is not there yet. Returns the journals, to discard once all that follows is done too."""
-    described = {study.name: json.loads(json.dumps(study.describe())) for study in studies}
+    described = {study.name: study.describe() for study in studies}
     wanted = [
         study
         for study in studies
         if not _finished(out / study.name, described[study.name], seed, precision, fresh, study.name in shipped)
     ]
-    journals = {study.name: Journal(out, study.name, [described[study.name], seed, precision]) for study in wanted}
+    journals = {
+        study.name: Journal(out, study.name, [store.as_json(described[study.name]), seed, precision])
+        for study in wanted
+    }
     everything = {study.name: tasks(study, seed, precision) for study in wanted}
     todo = [t for name, each in everything.items() for t in each if (t.key, str(t.value)) not in journals[name].counts]
     left = collections.Counter(task.study for task in todo)
@@ -79,7 +81,7 @@ def run(
     return list(journals.values())
 
 
-def _finished(folder: Path, study: dict[str, Any], seed: int, precision: float, fresh: bool, shipped: bool) -> bool:
+def _finished(folder: Path, study: Study, seed: int, precision: float, fresh: bool, shipped: bool) -> bool:
     """Whether the folder already holds this run. Another run's results are refused, unless `fresh`."""
     try:
         store.settle(folder)
@@ -90,10 +92,10 @@ def _finished(folder: Path, study: dict[str, Any], seed: int, precision: float, 
         stored = None
     if stored is None or fresh:
         return False
-    old = {"seed": stored.seed, "precision": stored.precision, **stored.study}
+    old = {"seed": stored.seed, "precision": stored.precision, **store.as_json(stored.study)}
     # A study of ours may have been improved since an earlier release ran it, and its results are no less finished.
     same = stored.study if shipped and stored.version != __version__ else study
-    if difference := _difference(old, {"seed": seed, "precision": precision, **same}, ""):
+    if difference := _difference(old, {"seed": seed, "precision": precision, **store.as_json(same)}, ""):
         raise UsageError(
             f"{folder} holds a run with other settings: {difference}. "
             "Use --fresh to replace it, or --out to keep both in separate folders"
@@ -108,9 +110,7 @@ def _finished(folder: Path, study: dict[str, Any], seed: int, precision: float, 
 def _difference(old: Any, new: Any, where: str) -> str | None:
     """The first place at which two pieces of plain data differ."""
     if isinstance(old, Mapping) and isinstance(new, Mapping):
-        parts = [
-            (old.get(key), new.get(key), f"{where}.{key}".lstrip(".")) for key in {**new, **old} if key != "unchecked"
-        ]
+        parts = [(old.get(key), new.get(key), f"{where}.{key}".lstrip(".")) for key in {**new, **old}]
     elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
         parts = [(*pair, f"{where}[{place}]") for place, pair in enumerate(zip(old, new, strict=True))]
     elif "commands" in where and isinstance(old, str) and isinstance(new, str) and old != new:

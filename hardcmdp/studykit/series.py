@@ -7,24 +7,23 @@ import re
 import shlex
 import zlib
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from hardcmdp import checks
-from hardcmdp.algorithms import population
-from hardcmdp.algorithms.stages import TrialLearner
 from hardcmdp.envs import catalogue
-from hardcmdp.envs.cmdp import CMDP
 from hardcmdp.envs.construction import Construction
 from hardcmdp.envs.trial import Trial
-from hardcmdp.measuring import measure
+from hardcmdp.measuring import runs
 from hardcmdp.measuring.curve import Tally
-from hardcmdp.measuring.experiment import Experiment, Setting
-from hardcmdp.measuring.workers import Workers
+from hardcmdp.measuring.experiment import Experiment
+from hardcmdp.measuring.setting import Setting
+from hardcmdp.parallel.workers import Workers
 from hardcmdp.studykit.claims import Claim, Formula
+from hardcmdp.theory import population
 
 RUNS, AXIS, FACTOR, OPTIMUM = "regret", "axis", "log factor", "optimal value"
 """The quantities that a sweep stores, beside its claims' bounds."""
@@ -43,6 +42,32 @@ class Row(NamedTuple):
     def of(cls, quantity: str, values: Any) -> "Row":
         values = np.atleast_1d(np.asarray(values, float))
         return cls(quantity, None, Tally.of(values) if len(values) > 1 else Tally(1, 0, float(values[0])))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Described:
+    """A series as it is stored: all that estimates, verdicts and figures need of it, beside its counts."""
+
+    key: str = ""
+    """Its panel's letter, and its number there."""
+    values: list[str]
+    label: str
+    construction: str
+    learner: str
+    claims: list[Claim]
+    """A formula's values are stored with the counts, so each bound is the name of a quantity."""
+    data: str = ""
+    trial: bool = False
+    truth: str = "pinned"
+    alike: bool = False
+    unchecked: bool = field(default=False, compare=False)
+    """Whether its searches, from format 1, took the curve to be smooth and looked no further than one crossing."""
+    variable: str = ""
+    delta: float = 0.1
+    factor: str | None = None
+    precision: float = 1.0
+    runnable: bool = False
+    commands: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -69,7 +94,7 @@ class Case:
 
     @property
     def epsilon(self) -> float:
-        return self.experiment.epsilon
+        return self.experiment.grader.epsilon
 
     @property
     def n_models(self) -> int:
@@ -80,15 +105,13 @@ class Case:
 
     @cached_property
     def concentratability(self) -> float:
-        assert isinstance(self.construction, CMDP)
-        return self.construction.concentratability(self.construction.mu(self.experiment.data.concentratability))
+        return float(self.construction.concentratability(getattr(self.experiment.source, "mu", self.construction.mu)()))
 
     @property
     def constants(self) -> Any:
         """Murphy's, for the learner's features."""
-        learner = self.experiment.learner
-        assert isinstance(self.construction, Trial) and isinstance(learner, TrialLearner)
-        return population.constants(self.construction, learner.feature_set(self.construction))
+        features = getattr(self.experiment.learner, "features", None)
+        return population.constants(self.construction, self.construction.feature_set(features))
 
 
 @dataclass(frozen=True)
@@ -145,32 +168,33 @@ class Sweep:
         formulas |= ({AXIS: self.axis} if self.axis else {}) | ({FACTOR: self.factor[1]} if self.factor else {})
         rows = [Row.of(name, case.apply(formula)) for name, formula in formulas.items()]
         if self.variable == "m":
-            curves = measure.observe(experiment, measure.fixed(experiment, [value], self.trials), seed, Workers(1))
+            curves = runs.observe(experiment, runs.fixed(experiment, [value], self.trials), seed, Workers(1))
             rows.append(Row.of(OPTIMUM, experiment.optimal_value(*curves)))
         else:
-            goal = measure.goal(
+            goal = runs.goal(
                 experiment, delta, precision * self.precision, self.min_samples, self.max_samples, self.max_runs
             )
-            curves = measure.observe(experiment, goal, seed, Workers(1))
+            curves = runs.observe(experiment, goal, seed, Workers(1))
         return [Row(RUNS, m, tally, model) for model, curve in curves.items() for m, tally in curve.items()] + rows
 
-    def describe(self) -> dict[str, Any]:
-        experiment = self.at(self.values[0])[0].experiment()
-        return {
-            "label": self.label or experiment.learner.label,
-            "construction": catalogue.env_id(experiment.construction),
-            "learner": experiment.learner.label,
-            "data": experiment.data.kind,
-            "trial": isinstance(experiment.construction, Trial),
-            "truth": experiment.truth,
-            "alike": all(self.at(value)[0].alike() for value in self.values),
-            "variable": self.variable,
-            "delta": self.delta,
-            "factor": self.factor and self.factor[0],
-            "precision": self.precision,
-            "runnable": isinstance(self.setting.env, str) and isinstance(self.setting.learner, str),
-            "commands": [self._command(value) for value in self.values],
-        }
+    def describe(self) -> Described:
+        experiment, *others = (self.at(value)[0].experiment() for value in self.values)
+        return Described(
+            **_stored(self),
+            label=self.label or experiment.learner.label,
+            construction=catalogue.env_id(experiment.construction),
+            learner=experiment.learner.label,
+            data=experiment.source.kind,
+            trial=isinstance(experiment.construction, Trial),
+            truth=experiment.truth,
+            alike=all(one.alike for one in (experiment, *others)),
+            variable=self.variable,
+            delta=self.delta,
+            factor=self.factor[0] if self.factor else None,
+            precision=self.precision,
+            runnable=isinstance(self.setting.env, str) and isinstance(self.setting.learner, str),
+            commands=[self._command(value) for value in self.values],
+        )
 
     def _command(self, value: Any) -> str:
         """The command that repeats one point, short of its seed and precision."""
@@ -213,8 +237,18 @@ class Values:
         rng = np.random.default_rng([seed, zlib.crc32(f"{self.label} {value}".encode())])
         return [Row.of(quantity, values) for quantity, values in self.function(value, rng).items()]
 
-    def describe(self) -> dict[str, Any]:
-        return {"label": self.label, "construction": self.construction, "learner": self.learner}
+    def describe(self) -> Described:
+        return Described(**_stored(self), label=self.label, construction=self.construction, learner=self.learner)
+
+
+def _stored(series: Sweep | Values) -> dict[str, Any]:
+    values = [str(value) for value in series.values]
+    if len(set(values)) < len(values):
+        raise checks.UsageError(f"a series lists a value twice: {', '.join(values):.200}")
+    claims = [
+        dataclasses.replace(claim, bound=claim.source) if callable(claim.bound) else claim for claim in series.claims
+    ]
+    return {"values": values, "claims": claims}
 
 
 def _check_claims(claims: Any) -> None:

@@ -6,6 +6,7 @@ the old one, and only then do they take their name. A reader takes whichever fil
 
 import contextlib
 import csv
+import dataclasses
 import hashlib
 import io
 import json
@@ -20,8 +21,10 @@ from hardcmdp import files
 from hardcmdp.checks import UsageError
 from hardcmdp.measuring.curve import Tally
 from hardcmdp.studykit import migration
-from hardcmdp.studykit.record import Counts, Record
-from hardcmdp.studykit.series import Row
+from hardcmdp.studykit.claims import Claim, Level, Rate
+from hardcmdp.studykit.record import Observed, Record
+from hardcmdp.studykit.series import Described, Row
+from hardcmdp.studykit.study import Panel, Study
 
 FORMAT = 2
 COLUMNS = ["series", "x", "quantity", "m", "trials", "successes", "sum", "sum_of_squares", "model"]
@@ -62,7 +65,7 @@ def write(out: Path, record: Record) -> None:
         "seed": record.seed,
         "precision": record.precision,
         "counts_sha256": _hash(table),
-        "study": record.study,
+        "study": as_json(record.study),
     }
     files.write(folder / STAGED, table)
     files.write(
@@ -80,7 +83,7 @@ def read(folder: Path) -> Record:
         raise UsageError(
             f"{folder / COUNTS} {fault}. Restore it, or measure again with: hardcmdp run {folder.name} --fresh"
         )
-    counts: Counts = {}
+    counts: Observed = {}
     for line in csv.DictReader(io.StringIO(_text(path), newline="")):
         tally = Tally(int(line["trials"]), int(line["successes"]), float(line["sum"]), float(line["sum_of_squares"]))
         row = Row(_plain(line["quantity"]), int(line["m"]) if line["m"] else None, tally, int(line.get("model", 0)))
@@ -88,7 +91,7 @@ def read(folder: Path) -> Record:
     if manifest["study"]["name"] != folder.name:
         raise UsageError(f"{folder} holds the study {manifest['study']['name']}: give the folder that name")
     study = migration.from_format_1(manifest["study"]) if manifest["format"] == 1 else manifest["study"]
-    return Record(study, manifest["seed"], manifest["precision"], counts, manifest["version"])
+    return Record(_study(study), manifest["seed"], manifest["precision"], counts, manifest["version"])
 
 
 def settle(folder: Path) -> None:
@@ -102,6 +105,22 @@ def settle(folder: Path) -> None:
 
 def holds_results(folder: Path) -> bool:
     return (folder / MANIFEST).exists() or (folder / COUNTS).exists()
+
+
+def as_json(study: Study) -> Any:
+    def fields(part: Any) -> dict[str, Any]:
+        kind = {"kind": type(part).__name__} if isinstance(part, Claim) else {}
+        return {field.name: getattr(part, field.name) for field in dataclasses.fields(part) if field.compare} | kind
+
+    return json.loads(json.dumps(study, default=fields))
+
+
+def _study(data: Any) -> Study:
+    for panel in data["panels"]:
+        for one in panel["series"]:
+            one["claims"] = [{"Rate": Rate, "Level": Level}[claim.pop("kind")](**claim) for claim in one["claims"]]
+        panel |= {"series": [Described(**one) for one in panel["series"]], "scales": tuple(panel["scales"])}
+    return Study(**data | {"panels": [Panel(**panel) for panel in data["panels"]]})
 
 
 def _same(old: Record, new: Record) -> bool:
@@ -143,7 +162,7 @@ def _counts_file(folder: Path, manifest: dict[str, Any]) -> Path | None:
     return next((path for path in paths if path.exists() and _hash(_text(path)) == manifest["counts_sha256"]), None)
 
 
-def _table(counts: Counts) -> str:
+def _table(counts: Observed) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(COLUMNS)

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from numbers import Real
 from typing import Any
 
 from hardcmdp import checks
 from hardcmdp.studykit import claims
-from hardcmdp.studykit.series import Sweep, Values
+from hardcmdp.studykit.series import Described, Sweep, Values
 
 SCALES = ("log", "linear", "category"), ("log", "linear", "symlog")
 
@@ -24,7 +24,8 @@ class Panel:
 
     title: str
     x: str
-    series: Sequence[Sweep | Values]
+    series: Sequence[Any]
+    """Each a `Sweep` or `Values`; in a stored study, `Described`."""
     _: KW_ONLY
     y: str = "m*"
     y_label: str = ""
@@ -40,7 +41,8 @@ class Panel:
         if self.towards is not None:
             checks.choice("direction", self.towards, ["zero", "infinity"])
         for series in self.series:
-            self._check(series)
+            if not isinstance(series, Described):
+                self._check(series)
 
     def _check(self, series: Sweep | Values) -> None:
         """Refuse now what could not be drawn or judged once it is measured."""
@@ -78,18 +80,10 @@ class Study:
             for number, series in enumerate(panel.series, 1)
         }
 
-    def describe(self) -> dict[str, Any]:
-        """All that estimates, verdicts and figures need beside the counts, as plain data."""
-        keys = iter(self.series())
+    def describe(self) -> "Study":
+        """The same study as it is stored, with no code in it."""
+        series = (replace(one.describe(), key=key) for key, one in self.series().items())
         panels = [
-            vars(panel) | {"scales": list(panel.scales), "series": [_series(next(keys), one) for one in panel.series]}
-            for panel in self.panels
+            replace(p, series=[next(series) for _ in p.series], scales=(p.scales[0], p.scales[1])) for p in self.panels
         ]
-        return {"name": self.name, "title": self.title, "note": self.note, "panels": panels}
-
-
-def _series(key: str, series: Sweep | Values) -> dict[str, Any]:
-    values = [str(value) for value in series.values]
-    if len(set(values)) < len(values):
-        raise checks.UsageError(f"series {key} lists a value twice")
-    return {"key": key, "values": values, **series.describe(), "claims": list(map(claims.stored, series.claims))}
+        return replace(self, panels=panels)

@@ -31,16 +31,9 @@ def q_learning(first: float | None = None, second: float | None = None) -> list[
     def theorem_2(constants: murphy.Constants, epsilon: float, delta: float) -> float:
         return 10 ** murphy.theorem_2_samples(constants, value_error=epsilon, delta=delta)
 
-    mended = partial(theorem_1, corrected=True)
+    mended, says = partial(theorem_1, corrected=True), "n from (9), with (1 + M′)⁴, is enough"
     return [
         Rate("Murphy, Theorem 1", "upper", first, theorem_1, says="n from condition (9) is enough", constants=True),
-        Rate(
-            "Murphy, Theorem 1, corrected",
-            "upper",
-            first,
-            mended,
-            says="n from (9), with (1 + M′)⁴, is enough",
-            constants=True,
-        ),
+        Rate("Murphy, Theorem 1, corrected", "upper", first, mended, says=says, constants=True),
         Rate("Murphy, Theorem 2", "upper", second, theorem_2, says="n from condition (14) is enough", constants=True),
     ]

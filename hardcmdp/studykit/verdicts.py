@@ -47,7 +47,7 @@ def _needs_worst(finding: Finding) -> bool:
     claim = finding.claim
     if claim.side == "equal" or finding.verdict == INCONCLUSIVE:
         return False
-    quantity = claim.quantity if isinstance(claim, Level) else finding.line.panel["y"]
+    quantity = claim.quantity if isinstance(claim, Level) else finding.line.panel.y
     of_hardness = (claim.side == "lower") == (quantity in ("m*", "regret"))
     return of_hardness == (finding.verdict == CONTRADICTED)
 
@@ -73,7 +73,7 @@ def _rate(line: Line, claim: Rate) -> Finding:
 
     ratio = math.nan
     if claim.constants:
-        y, bound = line.points(line.panel["y"]), line.points(str(claim.bound)).value
+        y, bound = line.points(line.panel.y), line.points(str(claim.bound)).value
         if (bound > y.high if claim.side == "lower" else bound < y.low).any():
             verdict = CONTRADICTED
         ratios = (bound / np.where(y.value > 0, y.value, np.nan))[~y.censored & (y.value > 0) & (bound > 0)]

@@ -1,23 +1,32 @@
 """The learners against slow and obvious versions, and every pairing of learner, construction and data."""
 
+import dataclasses
 import itertools
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import special
 
 import hardcmdp
-from hardcmdp.algorithms import expressible, ties
 from hardcmdp.algorithms.catalogue import LEARNERS
-from hardcmdp.algorithms.q_learning import BatchQ, IncrementalQ
-from hardcmdp.algorithms.regression import least_squares
-from hardcmdp.envs import episodes, tables
-from hardcmdp.envs.counts import Flow, distinct
-from hardcmdp.envs.data import KINDS, Data
-from hardcmdp.envs.policies import Nodes
+from hardcmdp.algorithms.cmdp.dpl import empirical_risks
+from hardcmdp.algorithms.cmdp.fqi import algorithm_1
+from hardcmdp.algorithms.cmdp.halving import best_few
+from hardcmdp.algorithms.cmdp.likelihood import ModelBased, log_likelihoods
+from hardcmdp.algorithms.protocols import as_policy
+from hardcmdp.algorithms.trial.least_squares import least_squares
+from hardcmdp.algorithms.trial.q_learning import BatchQ, IncrementalQ, equation_4
+from hardcmdp.envs.exact.greedy import best_at_random
+from hardcmdp.envs.exact.kernel import kernel_of, reachable
+from hardcmdp.envs.exact.plan import optimal_values
+from hardcmdp.envs.exact.policies import Nodes, settled
+from hardcmdp.envs.sampling import episodes
+from hardcmdp.envs.sampling.pooling import CountSampler, distinct
+from hardcmdp.envs.sampling.sources import KINDS, Explore, source_of
 from hardcmdp.registry import CONSTRUCTIONS
-from plain import batch_q
+from hardcmdp.theory import expressible
 
 MADE_FOR = {"dpl": ["expert"], "halving": ["active"]} | dict.fromkeys(
     ["model-based", "posterior", "fqi"], ("expert", "explore", "iid")
@@ -30,9 +39,19 @@ FOR_TRIALS = {
 }
 
 
+def worst_regret(problem):
+    """V* less the value of the policy that does its utmost to lose."""
+    if not problem.finite:
+        return 5 / 8 - 3 / 8
+    kernel, (chance, start) = kernel_of(problem), problem.start_law()
+    *_, losses = dataclasses.replace(kernel, reward=-kernel.reward).backups(kernel.probability, problem.horizon)
+    return (optimal_values(problem) + losses.max(-1)[:, start] @ chance).max() / problem.regret_unit
+
+
 @pytest.mark.parametrize("env", CONSTRUCTIONS)
 def test_every_pairing_runs_or_is_refused_with_what_would_work(env):
     trial = isinstance(hardcmdp.construct(env), hardcmdp.Trial)
+    worst, epsilon = worst_regret(hardcmdp.construct(env)), getattr(hardcmdp.construct(env), "epsilon", 0.1)
     for learner, data in itertools.product(LEARNERS, KINDS):
         fits = (
             data == "explore" and env[:-3] in FOR_TRIALS.get(learner, "").split()
@@ -41,7 +60,8 @@ def test_every_pairing_runs_or_is_refused_with_what_would_work(env):
         )
         if fits:
             curve = hardcmdp.measure(env, learner, data=data, at=[0, 1, 300], trials=8, jobs=1).curve
-            assert all(-1e-9 <= point.mean_regret <= 10 for point in curve)
+            assert all(-1e-9 <= point.mean_regret <= worst + 1e-9 for point in curve)
+            assert all(point.mean_regret >= epsilon * (1 - point.successes / 8) for point in curve)
         else:
             with pytest.raises(hardcmdp.UsageError, match=r"Use |It takes "):
                 hardcmdp.measure(env, learner, data=data)
@@ -70,45 +90,76 @@ def test_bad_settings_are_refused(env, learner, arguments, message):
 
 def test_ties_are_broken_evenly_and_within_the_tolerance():
     scores, rng = np.tile([5, 5 + 1e-14, 5 - 1e-6, 5], (30_000, 1)), np.random.default_rng(0)
-    for chosen in (ties.best(scores, rng), ties.settled(scores, rng.integers(2**63, size=30_000, dtype=np.uint64))):
+    for chosen in (
+        best_at_random(scores, rng),
+        settled(scores, rng.integers(2**63, size=30_000, dtype=np.uint64)),
+    ):
         assert np.bincount(chosen) / 30_000 == pytest.approx([1 / 3, 1 / 3, 0, 1 / 3], abs=0.012)
-    assert ties.best_few(scores + np.array([1, 0, 0, 0]), 2, rng).mean(0) == pytest.approx([1, 0.5, 0, 0.5], abs=0.012)
+    assert best_few(scores + np.array([1, 0, 0, 0]), 2, rng).mean(0) == pytest.approx([1, 0.5, 0, 0.5], abs=0.012)
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_likelihood_and_fqi_agree_with_their_definitions(seed):
+@settings(derandomize=True, deadline=None, max_examples=25)
+@given(st.tuples(*[st.integers(low, 5) for low in (2, 1, 2, 2)]), st.integers(1, 4), st.integers(0, 10**6))
+def test_the_fast_learners_are_the_papers(shape, horizon, seed):
+    """On the same samples. Random arrays have no ties, but between pairs that were never seen."""
     rng = np.random.default_rng(seed)
-    moves, pay = rng.dirichlet([1] * 3, (5, 2, 3, 2)), rng.random((5, 2, 3, 2))
-    problem = hardcmdp.ArrayCMDP(transitions=moves, rewards=pay, horizon=3, bernoulli=True)
-    batch = Flow(problem, Data("iid"), distinct).draw(np.array([[1]]), 3, rng)
-    c = batch.cells
-    rows = np.repeat(
-        np.column_stack([c.context, c.state, c.action, c.following, c.reward]).astype(int), batch.n[0, 0], 0
-    )
-    context, state, action, following, reward = rows.T
-    everywhere = np.indices((2, 3)).reshape(2, -1)
+    moves, pay = rng.dirichlet([1] * shape[2], shape), rng.random(shape)
+    problem = hardcmdp.ArrayCMDP(transitions=moves, rewards=pay, horizon=horizon, bernoulli=True)
+    counts = CountSampler(source_of(problem, "iid"), distinct).draw(np.array([[1]]), 4, rng)
+    c = counts.cells
+    samples = np.repeat([c.context, c.state, c.action, c.reward.astype(int), c.following], counts.n[0, 0], 1)
+    where, everywhere = tuple(samples[:3]), np.indices(shape[1:3]).reshape(2, -1)
 
-    def actions(learner, step):
-        policy = learner.fit(batch, rng)
-        return policy.act(Nodes(0 * everywhere[0], everywhere[0], step, everywhere[1], None)).reshape(2, 3)
+    def assert_greedy(name, q, **options):
+        policy = as_policy(LEARNERS[name](**options).fit_counts(counts, rng), rng)
+        for step in range(horizon):
+            actions = policy.act(Nodes(0 * everywhere[0], everywhere[0], step, everywhere[1], None))
+            assert q[horizon - 1 - step][*everywhere, actions] == pytest.approx(q[horizon - 1 - step].max(-1).ravel())
 
     def plan(moves, pay):
-        q = [0 * pay]
-        for _ in range(3):
+        q = [pay]
+        for _ in range(horizon - 1):
             q.append(pay + np.einsum("...sat,...t->...sa", moves, q[-1].max(-1)))
-        return q
+        return np.array(q)
 
-    q = plan(moves, pay)
-    chance = moves[:, context, state, action, following] * abs(1 - reward - pay[:, context, state, action])
-    weights = chance.prod(1) / chance.prod(1).sum()
-    assert (actions(LEARNERS["model-based"](), 0) == q[3][weights.argmax()].argmax(-1)).all()
-    mean = plan(np.tensordot(weights, moves, 1), np.tensordot(weights, pay, 1))
-    assert (actions(LEARNERS["posterior"](), 0) == mean[3].argmax(-1)).all()
-    fitted = q[0][0]
-    for to_go in (1, 2, 3):
-        target = reward + fitted[context, following].max(-1)
-        fitted = q[to_go][((q[to_go][:, context, state, action] - target) ** 2).sum(1).argmin()]
-        assert (actions(LEARNERS["fqi"](), 3 - to_go) == fitted.argmax(-1)).all()
+    def over_class(to_go, target):
+        return q[to_go - 1, ((q[to_go - 1][:, *where] - target) ** 2).sum(1).argmin()]
+
+    def over_tables(to_go, target):
+        total, count = np.zeros((2, *shape[1:]))
+        np.add.at(total, where, target), np.add.at(count, where, 1)
+        return total / np.maximum(count, 1)
+
+    q, weights = plan(moves, pay), special.softmax(log_likelihoods(problem, samples))
+    assert_greedy("model-based", q[:, weights.argmax()])
+    assert_greedy("posterior", plan(np.tensordot(weights, moves, 1), np.tensordot(weights, pay, 1)))
+    assert_greedy("fqi", algorithm_1(samples, horizon, over_class))
+    assert_greedy("fqi", algorithm_1(samples, horizon, over_tables), functions="tabular")
+
+
+def test_the_likelihood_by_hand():
+    """In context 1, arm 1 won twice and arm 0 lost. Arm 1 is model 0's best there, and arm 0 is model 1's."""
+    samples = np.array([[1, 1, 1], [0, 0, 0], [1, 1, 0], [1, 1, 0], [0, 0, 0]])
+    found = log_likelihoods(hardcmdp.construct("PermutationBandit-v0", n_arms=2), samples)
+    assert np.exp(found) == pytest.approx([0.65 * 0.65 * 0.5, 0.5 * 0.5 * 0.35])
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_dpl_minimises_the_empirical_risk(seed):
+    rng, problem = np.random.default_rng(seed), hardcmdp.construct("NoisyExpert-v0", n_contexts=3, horizon=1)
+    counts = CountSampler(source_of(problem, "expert"), distinct).draw(np.array([[0, 1, 1]]), 9, rng)
+    context, cell = (np.repeat(part.ravel(), counts.n.ravel()) for part in np.indices(counts.n.shape[1:]))
+    labels = np.array(list(itertools.product(range(2), repeat=3)))
+    every = np.broadcast_to(labels[..., None, None], (8, 3, 1, 2))
+    risks = empirical_risks(every, context, counts.cells.state[cell, None], counts.cells.action[cell, None])
+    assert risks[LEARNERS["dpl"]().fit_counts(counts, rng).model[0] @ [4, 2, 1]] == risks.min()
+
+
+def test_our_learners_can_be_given_as_objects():
+    arguments = {"at": [50], "trials": 100}
+    by_name = hardcmdp.measure("NeedleTree-v0", "model-based", **arguments)
+    assert hardcmdp.measure("NeedleTree-v0", ModelBased(), **arguments) == by_name
+    assert hardcmdp.measure("NeedleTree-v0", ModelBased, **arguments) == by_name
 
 
 @pytest.mark.parametrize("n", [0, 1, 3, 6, 200])
@@ -125,10 +176,10 @@ def test_likelihood_and_fqi_agree_with_their_definitions(seed):
 )
 def test_batch_q_agrees_with_lstsq(env, params, features, n):
     trial, rng = hardcmdp.construct(env, **params), np.random.default_rng(n)
-    drawn = episodes.draw(trial, Data("explore"), np.zeros_like, (20, n), rng)
-    fits = BatchQ(features=features).fit(drawn, rng).fits
+    drawn = episodes.draw(Explore(trial), np.zeros_like, (20, n), rng)
+    fits = BatchQ(features=features).fit_episodes(drawn, rng).fits
     for run in range(20):
-        expected = batch_q(trial, features, [[part[run] for part in step[:3]] for step in drawn.steps])
+        expected = equation_4(trial, features, [[part[run] for part in step] for step in drawn.steps])
         for fit, theta in zip(fits, expected, strict=True):
             assert fit.coefficients[run] == pytest.approx(theta, abs=1e-7)
 
@@ -137,8 +188,8 @@ def test_batch_q_agrees_with_lstsq(env, params, features, n):
 @pytest.mark.parametrize("env", ["Amplifier-v0", "Cue-v0", "Lock-v0"])
 def test_batch_q_on_counts_agrees_with_lstsq_on_the_rows_that_they_count(env, n):
     trial, rng = hardcmdp.construct(env), np.random.default_rng(n)
-    batch = Flow(trial, Data("explore"), distinct).draw(np.zeros((10, 1), int), n, rng)
-    fits, cells, name = BatchQ().fit(batch, rng).fits, batch.cells, trial.feature_sets[0]
+    batch = CountSampler(source_of(trial, "explore"), distinct).draw(np.zeros((10, 1), int), n, rng)
+    fits, cells, name = BatchQ().fit_counts(batch, rng).fits, batch.cells, trial.feature_sets[0]
     for run in range(10):
         theta = None
         for t in reversed(range(trial.horizon)):
@@ -168,7 +219,7 @@ def test_least_squares_is_the_minimum_norm_solution(rows, width, rank, shared, s
 
 def test_incremental_q_agrees_with_the_update_made_one_trajectory_at_a_time():
     trial, rng = hardcmdp.construct("Amplifier-v0", stages=3), np.random.default_rng(0)
-    drawn = episodes.draw(trial, Data("explore"), np.zeros_like, (2, 50), rng)
+    drawn = episodes.draw(Explore(trial), np.zeros_like, (2, 50), rng)
     theta, largest = np.zeros((4, 2)), np.zeros(3)
     for k, t in itertools.product(range(50), (2, 1, 0)):
         state, action, reward, following = (part[1, k] for part in drawn.steps[t])
@@ -176,7 +227,9 @@ def test_incremental_q_agrees_with_the_update_made_one_trajectory_at_a_time():
         future = max(trial.features("linear", t + 1, following, a) @ theta[t + 1] for a in range(10))
         largest[t] = max(largest[t], q @ q)
         theta[t] += (1 + k / 10) ** -0.7 / largest[t] * (reward + future - theta[t] @ q) * q
-    assert np.array([fit.coefficients[1] for fit in IncrementalQ().fit(drawn, rng).fits]) == pytest.approx(theta[:3])
+    assert np.array([fit.coefficients[1] for fit in IncrementalQ().fit_episodes(drawn, rng).fits]) == pytest.approx(
+        theta[:3]
+    )
 
 
 @pytest.mark.parametrize(
@@ -189,7 +242,7 @@ def test_the_expressible_policies_are_those_that_some_coefficients_give(env, fea
     options = np.concatenate(trial.options(features, stage))
     q = options @ np.random.default_rng(0).integers(-3, 4, (options.shape[-1], 20_000))
     rules = {tuple(rule) for nudge in (1e-6, -1e-6) for rule in (q[1] + nudge > q[0]).T.astype(int).tolist()}
-    found = expressible.policies(trial, features).actions[:, stage, tables.reachable(trial)[stage]]
+    found = expressible.expressed(trial, features).actions[:, stage, reachable(trial)[stage]]
     assert set(map(tuple, found.tolist())) == rules
 
 

@@ -7,10 +7,10 @@ import pytest
 
 import exact
 import hardcmdp
-from hardcmdp.envs import episodes
-from hardcmdp.envs.data import Data
-from hardcmdp.measuring.experiment import Setting
-from plain import batch_q
+from hardcmdp.algorithms.trial.q_learning import equation_4
+from hardcmdp.envs.sampling import episodes
+from hardcmdp.envs.sampling.sources import Explore
+from hardcmdp.measuring.setting import Setting
 
 pytestmark = pytest.mark.bench
 
@@ -81,14 +81,12 @@ def test_against_a_loop_of_lstsq(race, note):
     trial, rng = hardcmdp.construct("Smart-v0"), np.random.default_rng(0)
     runs = 200
     drawn = [
-        [
-            [part[0] for part in step[:3]]
-            for step in episodes.draw(trial, Data("explore"), np.zeros_like, (1, 300), rng).steps
-        ]
+        [[part[0] for part in step] for step in episodes.draw(Explore(trial), np.zeros_like, (1, 300), rng).steps]
         for _ in range(runs)
     ]
     ours, theirs = race(
-        prepared("Smart-v0", "batch-q", 300, 20 * runs)[0], lambda: [batch_q(trial, "linear", steps) for steps in drawn]
+        prepared("Smart-v0", "batch-q", 300, 20 * runs)[0],
+        lambda: [equation_4(trial, "linear", steps) for steps in drawn],
     )
     note(
         "Runs of batch-q on Smart at n = 300, over a loop of lstsq",

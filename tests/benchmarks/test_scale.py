@@ -6,10 +6,10 @@ import time
 
 import pytest
 
-from hardcmdp.measuring.workers import Workers
-from hardcmdp.reporting.report import find_study
+from hardcmdp.parallel.workers import Workers
 from hardcmdp.studies import NAMES
 from hardcmdp.studykit import running
+from hardcmdp.workflows.run import find_study
 
 pytestmark = [pytest.mark.bench, pytest.mark.skipif(sys.platform != "linux", reason="reads the peak memory from /proc")]
 

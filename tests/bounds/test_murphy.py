@@ -1,7 +1,7 @@
 """Murphy's bounds, which are computed in logarithms, against the paper's formulas in plain floats."""
 
 from dataclasses import replace
-from math import e, exp, log, log2, log10, sqrt
+from math import e, exp, log, log10, sqrt
 
 import numpy as np
 import pytest
@@ -49,11 +49,14 @@ def test_theorem_1_s_sample_size_meets_condition_9(corrected):
     assert left_of_9(0.1 / (12 * M * sqrt(L)), n, corrected) == approx(delta, rel=1e-9)
 
 
-def test_remark_4():
-    eps = 0.1 / (12 * M * sqrt(L))
-    inside = 4 * (T + 1) ** 2 * e**2 * (p + 1) ** 2 * (128 * e * A * M1**2 * (16 * L) ** (T + 2)) ** (2 * p)
-    n = 32 * M1**4 * (16 * L) ** (2 * (T + 2)) / eps**4 * log(inside / (delta * eps ** (4 * p)))
-    assert 10 ** murphy.remark_4_samples(CONSTANTS, value_error=0.1, delta=delta) == approx(n, rel=1e-10)
+SIMPLE = {"stages": 1, "n_actions": 2, "exploration_bound": 4, "dimension": 1, "difference_bound": 2}
+
+
+def test_condition_9_and_remark_4_by_hand():
+    """A value error of 12 is ε = ½. The logarithm holds 16e²·(128e·2·4·64²)²/(δ/16) = e⁴·2⁵³, so it is 40.7368."""
+    given = {"constants": murphy.Constants(**SIMPLE), "value_error": 12, "delta": 0.5}
+    assert 10 ** murphy.theorem_1_samples(**given) == approx(2**35 * 40.7368)  # 32·2²·64⁴·2⁴
+    assert 10 ** murphy.remark_4_samples(**given) == approx(2**37 * 40.7368)
 
 
 @pytest.mark.parametrize(("corrected", "loss_range"), [(False, 3 * M1), (True, (1 + M1) ** 2)])
@@ -69,16 +72,15 @@ def test_remark_3_s_reference_value():
     assert n == approx(1.3e20, abs=0.05e20)
 
 
-def test_a_network_s_dimension():
-    W, layers, k, q, degree = 97, 2, 17, 3, 2
-    d = 2 * (W + 1) * (layers + 1) * log2(4 * (W + 1) * (layers + 1) * q * (k + 1) / log(2))
-    d += 2 * (W + 1) * (layers + 1) ** 2 * log2(degree + 1) + 2 * (layers + 1)
-    assert murphy.neural_dimension(weights=W, layers=layers, units=k, pieces=q, degree=degree) == approx(d)
+def test_a_network_s_dimension_by_hand():
+    """16·log₂(128/ln 2) + 16·2·log₂ 2 + 4, where log₂(1/ln 2) = 0.528766."""
+    assert murphy.neural_dimension(weights=3, layers=1, units=1) == approx(156.46026)
 
 
-def test_theorem_2_s_sample_size_is_condition_14():
-    n = 10 ** murphy.theorem_2_samples(CONSTANTS, value_error=0.1, delta=delta)
-    assert n == approx(condition_14(0.1 / (8 * M)), rel=1e-10)
+def test_condition_14_by_hand():
+    """Here ε = ½, C = 4√2·2·4 = 32√2, and B/δ = 2²·4⁹·e⁴·2·2²·4²·2 = e⁴·2²⁸, whose logarithm is 23.40812."""
+    constants = murphy.Constants(**SIMPLE, gradient_bound=1, feature_bound=1, eigenvalue=0.5)
+    assert 10 ** murphy.theorem_2_samples(constants, value_error=4, delta=0.5) == approx(8192 * 23.40812)
 
 
 @pytest.mark.parametrize("corrected", [False, True])

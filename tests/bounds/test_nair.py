@@ -1,4 +1,4 @@
-"""Nair & Doshi-Velez's bounds against the formulas as the paper writes them, and against known values."""
+"""Nair & Doshi-Velez's bounds against values worked out by hand, and against the steps of their proofs."""
 
 from math import inf, log, sqrt
 
@@ -10,30 +10,21 @@ import hardcmdp
 from hardcmdp.bounds import nair
 from hardcmdp.studies.imitation_agnostic import lemma
 
-POINTS = pytest.mark.parametrize(
-    ("d", "A", "L", "eps", "delta"), [(17, 2, 11, 0.1, 0.1), (5, 7, 3, 0.03, 0.2), (300, 3, 40, 0.2, 0.001)]
-)
+
+def test_the_imitation_bounds_by_hand():
+    """With ln 6 = 1.791759 and ln 5 = 1.609438, d/L·ln(LA) + L²·ln(1/δ) = 3 ln 6 + 4 ln 5 = 11.81303."""
+    given = {"horizon": 2, "epsilon": 0.5, "delta": 0.2}
+    assert nair.theorem_4_1(dimension=6, n_actions=3, **given) == approx(326.515)  # 24·(ln 6 + 11.81303)
+    assert nair.theorem_4_2(dimension=6, n_actions=3, **given) == approx(5756.58, rel=1e-5)  # 384·(ln 24 + 11.81303)
+    assert nair.theorem_4_3(dimension=6, **given) == approx(30.43775)  # 4·(6 + ln 5)
+    assert nair.finite_policy_class(log_policies=7, **given) == approx(34.43775)
 
 
-@POINTS
-def test_imitation_bounds(d, A, L, eps, delta):
-    given = {"horizon": L, "epsilon": eps, "delta": delta}
-    rest = d / L * (log(L) + log(A)) + L**2 * log(1 / delta)
-    assert nair.theorem_4_1(dimension=d, n_actions=A, **given) == approx(d / eps**2 * (log(d / eps / L) + rest))
-    assert nair.theorem_4_2(dimension=d, n_actions=A, **given) == approx(L**4 * d / eps**2 * (log(L * d / eps) + rest))
-    assert nair.theorem_4_3(dimension=d, **given) == approx(L * (d + log(1 / delta)) / eps)
-    assert nair.finite_policy_class(log_policies=d * log(A), **given) == approx(L * log(A**d / delta) / eps)
-
-
-@POINTS
-def test_lemma_a_0_4(d, A, L, eps, delta):
-    m, mixing = 5000, 8 * L
-    given = {"dimension": d, "n_actions": A, "horizon": L, "m": m, "delta": delta}
-    log_behaviours = log((m * L) ** d * A ** (2 * d))  # Natarajan's lemma
-    printed = 2 * sqrt(2 * log_behaviours / (m * L)) + sqrt((3 * L + 1) * mixing * log(2 / delta) / (2 * m))
-    corrected = 2 * sqrt(2 * log_behaviours / m) + sqrt(log(2 / delta) / (2 * m))
-    assert nair.lemma_a_0_4(**given) == approx(printed)
-    assert nair.lemma_a_0_4(**given, corrected=True) == approx(corrected)
+def test_lemma_a_0_4_by_hand():
+    """Natarajan's lemma gives ln((mL)^d·A^(2d)) = 4 ln 900 = 27.20958 behaviours, and ln(2/δ) is 2.302585."""
+    given = {"dimension": 4, "n_actions": 3, "horizon": 2, "m": 50, "delta": 0.2}
+    assert nair.lemma_a_0_4(**given) == approx(1.47539 + 1.60589, rel=1e-5)  # 2√0.5441916 + √(7·16·0.02302585)
+    assert nair.lemma_a_0_4(**given, corrected=True) == approx(2.08651 + 0.15174, rel=1e-5)  # 2√1.088383 + √0.0230259
 
 
 def test_theorems_5_1_and_5_2_by_hand():
@@ -77,20 +68,16 @@ def test_a_mixed_policy_needs_no_data_on_three_arms():
     assert nair.permutation_bandit(**given) > nair.permutation_bandit(**given, any_learner=True) == 0
 
 
-@pytest.mark.parametrize(("C", "F", "L", "delta", "gap"), [(46, 8, 4, 0.1, 0), (42, 2, 10, 0.01, 1e-7)])
-def test_fqi_bounds(C, F, L, delta, gap):
-    eps, m = 0.4, 10**6
-    given = {"concentratability": C, "horizon": L, "delta": delta}
-    rate = C * L**6 * log(L * F / delta) / eps**2
-    assert nair.theorem_5_3(**given, n_functions=F, epsilon=eps) == approx(rate)
-    assert nair.corollary_5_3_1(**given, n_models=F, epsilon=eps) == approx(rate)
+def test_the_fqi_bounds_by_hand():
+    given = {"concentratability": 3, "horizon": 2, "delta": 0.1}
+    assert nair.theorem_5_3(**given, n_functions=5, epsilon=0.5) == approx(3536.771)  # 3·64·4·ln 100
+    assert nair.corollary_5_3_1(**given, n_models=5, epsilon=0.5) == approx(3536.771)
 
-    given |= {"n_functions": F, "completeness": gap}
-    union = L**2 * log(L * F**2 / delta)
-    for corrected, cross in (False, sqrt(32 * union / m) * gap), (True, sqrt(32 * union / m * gap)):
-        regret = L * (L + 1) * sqrt(C * (56 * union / (3 * m) + cross + gap))
-        assert nair.theorem_a_2(**given, m=m, corrected=corrected) == approx(regret, rel=1e-12)
-        assert nair.theorem_a_2_samples(**given, epsilon=regret, corrected=corrected) == approx(m, rel=1e-9)
+    # b = 4·ln 500/4000 = 0.00621461, so 56b/3 = 0.116006 and √(32b) = 0.445946.
+    given |= {"n_functions": 5, "completeness": 0.01}
+    for corrected, regret in (False, 3.75370), (True, 4.29242):  # 6·√(3·0.130465), and 6·√(3·0.170601)
+        assert nair.theorem_a_2(**given, m=4000, corrected=corrected) == approx(regret, rel=1e-5)
+        assert nair.theorem_a_2_samples(**given, epsilon=regret, corrected=corrected) == approx(4000, rel=1e-4)
 
 
 def test_no_sample_size_outweighs_the_needle_tree_s_completeness_error():

@@ -5,6 +5,10 @@ import sys
 
 import pytest
 
+from hardcmdp.algorithms.catalogue import LEARNERS
+from hardcmdp.registry import CONSTRUCTIONS
+from hardcmdp.studies import NAMES
+
 MEASURE = "measure PermutationBandit-v0 --learner model-based"
 
 
@@ -54,11 +58,8 @@ def test_fractions_are_numbers(cli):
 
 def test_list(cli):
     found = json.loads(cli("list", "--json")[1])
-    assert {group: len([item["name"] for item in items]) for group, items in found.items()} == {
-        "environments": 18,
-        "learners": 9,
-        "studies": 18,
-    }
+    names = {group: [item["name"] for item in items] for group, items in found.items()}
+    assert names == {"environments": [*CONSTRUCTIONS], "learners": [*LEARNERS], "studies": [*NAMES]}
     assert "PermutationBandit-v0(n_arms=8, horizon=4, epsilon=0.1)" in cli("list")[1]
 
 

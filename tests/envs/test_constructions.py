@@ -11,8 +11,11 @@ from scipy import integrate, stats
 
 import hardcmdp
 from hardcmdp import UsageError, construct
-from hardcmdp.envs import tables
-from hardcmdp.envs.policies import Member
+from hardcmdp.algorithms.trial.least_squares import Linear
+from hardcmdp.algorithms.trial.stages import Regime
+from hardcmdp.envs.exact import regrets
+from hardcmdp.envs.exact.plan import plans
+from hardcmdp.envs.exact.policies import Member
 from hardcmdp.registry import CONSTRUCTIONS
 
 FINITE = [name for name in CONSTRUCTIONS if name != "Covariate-v0"]
@@ -67,9 +70,7 @@ def test_optimal_values(name, value):
 def test_the_expert_is_five_sixths_of_epsilon_from_optimal_and_a_wrong_plan_four_thirds(name):
     tree = construct(name, n_actions=3, horizon=3, epsilon=0.3)
     assert tree.regret(lambda seen: 2, model=1) == pytest.approx(0.25)
-    assert Member(tables.plans(tree), np.array([[0], [1]])).regrets(tree, np.array([[1], [1]])) == pytest.approx(
-        [0.4, 0]
-    )
+    assert regrets(tree, Member(plans(tree), np.array([[0], [1]])), np.array([[1], [1]])) == pytest.approx([0.4, 0])
 
 
 @pytest.mark.parametrize(
@@ -183,7 +184,9 @@ def test_covariates_closed_form_agrees_with_quadrature_and_with_its_quasi_random
         (abs(u) - (2 * Rule().predict(np.pad(points, ((0, 0), (1, 0)))) - 1) * u) / 4 * stats.norm.pdf(points).prod(1)
     )
     expected = integrate.trapezoid(integrate.trapezoid(loss.reshape(1201, 1201), grid), grid)
-    assert trial.linear_regrets(features, theta[None]) == pytest.approx([expected], abs=1e-4)
+    assert regrets(
+        trial, Regime(trial, features, [Linear(theta[None])], 1, np.random.default_rng(0)), trial.truth(0)
+    ) == pytest.approx([expected], abs=1e-4)
     assert trial.regret(Rule()) == pytest.approx(expected, abs=3e-4)
     assert trial.regret(lambda seen: int(seen[1:].sum() > 0)) == pytest.approx(0, abs=1e-9)
 

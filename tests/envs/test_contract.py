@@ -15,6 +15,7 @@ from gymnasium.utils.env_checker import check_env
 from gymnasium.vector import AutoresetMode
 
 import hardcmdp
+from hardcmdp.envs.exact import plans
 from hardcmdp.registry import CONSTRUCTIONS
 
 IDS = [f"HardCMDP/{name}" for name in CONSTRUCTIONS]
@@ -155,7 +156,7 @@ def test_the_context_reaches_the_dynamics(env_id):
         assert gym.make(env_id).reset(options={"context": context})[0][0] == context
         seen, total = env.reset(seed=0, options={"context": context})[0], 0
         for step in range(construction.horizon):
-            plan = hardcmdp.envs.tables.plans(construction).actions[variants[0], step, seen[:, 1]]
+            plan = plans(construction).actions[variants[0], step, seen[:, 1]]
             seen, reward, *_ = env.step(plan)
             total += reward.mean()
         assert (seen[:, 0] == context).all()

@@ -7,21 +7,25 @@ import pytest
 from scipy import stats
 
 from hardcmdp import construct
-from hardcmdp.envs import episodes, policies, tables
-from hardcmdp.envs.counts import Counts, Flow, distinct
-from hardcmdp.envs.data import Data
-from hardcmdp.envs.simulator import Simulator
-from hardcmdp.measuring.experiment import Setting
+from hardcmdp.algorithms.protocols import as_policy
+from hardcmdp.envs.dynamics import assignment_of, variants_of
+from hardcmdp.envs.sampling import episodes
+from hardcmdp.envs.sampling.counts import Counts
+from hardcmdp.envs.sampling.pooling import CountSampler, distinct
+from hardcmdp.envs.sampling.simulator import Simulator
+from hardcmdp.envs.sampling.sources import source_of
+from hardcmdp.measuring import truths
+from hardcmdp.measuring.setting import Setting
 
 RUNS = 3000
 
 
-def count_rows(flow, truth, m, rng):
-    """Draw episodes, and count them in the cells of an unpooled flow."""
-    problem, cells = flow.construction, flow.cells
-    variants = functools.partial(np.take_along_axis, policies.variants(problem, truth), axis=1)
-    drawn = episodes.draw(problem, flow.data, variants, (len(truth), m), rng)
-    factor, context = np.divmod(drawn.context, tables.assignment(problem).shape[1])
+def count_rows(source, truth, m, rng):
+    """Draw episodes, and count them in the cells of an unpooled sampler."""
+    problem, cells = source.construction, CountSampler(source, distinct).cells
+    variants = functools.partial(np.take_along_axis, variants_of(problem, truth), axis=1)
+    drawn = episodes.draw(source, variants, (len(truth), m), rng)
+    factor, context = np.divmod(drawn.context, assignment_of(problem).shape[1])
     n = np.zeros((*truth.shape, len(cells.step)), int)
     place = {
         key: i
@@ -31,7 +35,7 @@ def count_rows(flow, truth, m, rng):
     }
     for step, row in enumerate(drawn.steps):
         keys = np.stack(
-            [context, 0 * context + step * flow.data.trajectories, row.state, row.action, row.following, row.reward], -1
+            [context, 0 * context + step * source.trajectories, row.state, row.action, row.following, row.reward], -1
         )
         kinds, which = np.unique(keys.reshape(-1, 6), axis=0, return_inverse=True)
         cell = np.array([place[tuple(kind)] for kind in kinds])[which].reshape(context.shape)
@@ -67,45 +71,48 @@ def assert_same_law(one, other):
 )
 def test_regret_has_the_same_law_from_pooled_counts_as_from_episodes(name, params, learner, data, m):
     experiment, rng = Setting(name, learner, params, data=data).experiment(), np.random.default_rng(0)
-    truth = experiment.truths(RUNS, rng)
-    rows = count_rows(Flow(experiment.construction, experiment.data, distinct), truth, m, rng)
-    slow = experiment.learner.fit(rows, rng).regrets(experiment.construction, truth)
-    assert_same_law(experiment.grade(experiment.fit(truth, m, rng), truth), slow)
+    truth = truths.draw(experiment.construction, None, RUNS, rng)
+    rows = count_rows(experiment.source, truth, m, rng)
+    slow = experiment.grader.regrets(as_policy(experiment.learner.fit_counts(rows, rng), rng), truth)
+    assert_same_law(experiment.grader.regrets(experiment.feed.fit(truth, m, rng), truth), slow)
 
 
-@pytest.mark.parametrize("data", [Data("iid"), Data("iid", 40), Data("explore"), Data("expert")], ids=str)
+@pytest.mark.parametrize("data", [["iid"], ["iid", 40], ["explore"], ["expert"]], ids=str)
 def test_each_cell_has_the_mean_of_episodes(data):
-    flow, rng = Flow(construct("PermutationTree-v0", horizon=3), data, distinct), np.random.default_rng(0)
+    source, rng = source_of(construct("PermutationTree-v0", horizon=3), *data), np.random.default_rng(0)
     truth = np.full((RUNS, 1), 2)
-    fast, slow = flow.draw(truth, 10, rng).n, count_rows(flow, truth, 10, rng).n
+    fast, slow = CountSampler(source, distinct).draw(truth, 10, rng).n, count_rows(source, truth, 10, rng).n
     assert (fast.sum(-1) == 30).all()
     assert (abs(fast.mean(0) - slow.mean(0)) <= 5 * np.sqrt((fast.var(0) + slow.var(0)) / RUNS)).all()
 
 
 def test_the_samples_of_one_context_share_it():
     """Two contexts of 20 samples each fall in at most two of three contexts. 40 separate samples would fill all."""
-    flow = Flow(construct("Cliff-v0", n_contexts=3, horizon=20), Data("iid"), distinct)
-    totals = flow.draw(np.zeros((RUNS, 3), int), 2, np.random.default_rng(0)).n.sum(-1)
+    sampler = CountSampler(source_of(construct("Cliff-v0", n_contexts=3, horizon=20), "iid"), distinct)
+    totals = sampler.draw(np.zeros((RUNS, 3), int), 2, np.random.default_rng(0)).n.sum(-1)
     assert set(np.unique(totals)) == {0, 20, 40}
     assert (totals == 0).mean() == pytest.approx(4 / 9, abs=0.02)
 
 
 def test_pooling_finds_the_bandits_symmetry_and_drops_what_the_expert_shows():
-    assert len(Setting("PermutationBandit-v0", "model-based", {"n_arms": 64}).experiment().flow().cells.step) == 128
-    assert len(Setting("Tree-v0", "model-based", data="expert").experiment().flow().cells.step) == 0
+    assert (
+        len(Setting("PermutationBandit-v0", "model-based", {"n_arms": 64}).experiment().feed.sampler().cells.step)
+        == 128
+    )
+    assert len(Setting("Tree-v0", "model-based", data="expert").experiment().feed.sampler().cells.step) == 0
 
 
 def test_a_cells_mean_reward_has_the_noise_of_its_count():
     experiment = Setting("Smart-v0", "batch-q", {"sigma": 3}).experiment()
-    batch = experiment.batch(np.zeros((RUNS, 1), int), 200, np.random.default_rng(0))
-    standard = (batch.mean_reward - batch.cells.reward) * np.sqrt(batch.n)
+    batch = experiment.feed.sampler().draw(np.zeros((RUNS, 1), int), 200, np.random.default_rng(0))
+    standard = (batch.cell_reward - batch.cells.reward) * np.sqrt(batch.n)
     assert not standard[..., batch.cells.step == 0].any()
     assert standard[..., batch.cells.step == 1].std() == pytest.approx(3, rel=0.02)
 
 
 def test_the_simulator_holds_a_learner_to_its_budget():
-    flow = Setting("PermutationBandit-v0", "halving").experiment().flow()
-    simulator = Simulator(flow, np.zeros((1, 1), int), 10, np.random.default_rng(0))
+    sampler = Setting("PermutationBandit-v0", "halving").experiment().feed.sampler()
+    simulator = Simulator(sampler, np.zeros((1, 1), int), 10, np.random.default_rng(0))
     assert simulator.contexts(6).sum() == 24
     assert simulator.differ(np.arange(8)[None, None] < 3).sum() == 3
     assert simulator.ask(np.full((1, 1, 1, 8), 3)).sum() == 24

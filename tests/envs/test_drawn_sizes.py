@@ -1,6 +1,5 @@
 """Every construction, learner and kind of data, at drawn sizes and parameters, against drawing row by row."""
 
-import functools
 import itertools
 
 import numpy as np
@@ -12,8 +11,14 @@ from scipy import stats
 import hardcmdp
 import plain
 from hardcmdp.algorithms.catalogue import LEARNERS, Misfit
-from hardcmdp.envs import counting, episodes, policies, tables
-from hardcmdp.measuring.experiment import Setting
+from hardcmdp.algorithms.protocols import as_policy
+from hardcmdp.envs.exact.plan import plans
+from hardcmdp.envs.exact.policies import Member
+from hardcmdp.envs.sampling import counting
+from hardcmdp.envs.sampling.sources import source_of
+from hardcmdp.measuring import truths
+from hardcmdp.measuring.feeds import Rows
+from hardcmdp.measuring.setting import Setting
 from hardcmdp.registry import CONSTRUCTIONS
 
 RUNS = 400
@@ -51,11 +56,10 @@ def problems(draw, name):
 
 
 def by_rows(experiment, truth, m, rng):
-    problem, data = experiment.construction, experiment.data
-    if isinstance(problem, hardcmdp.CMDP):
-        return counting.draw(problem, data, truth, m, True, rng)
-    variants = functools.partial(np.take_along_axis, policies.variants(problem, truth), axis=1)
-    return episodes.draw(problem, data, variants, (len(truth), m), rng)
+    """The policies, from rows. A CMDP's are counted, with nothing pooled or left out."""
+    if isinstance(experiment.construction, hardcmdp.Trial):
+        return Rows(experiment.source, experiment.learner).fit(truth, m, rng)
+    return as_policy(experiment.learner.fit_counts(counting.draw(experiment.source, truth, m, True, rng), rng), rng)
 
 
 @pytest.mark.parametrize("name", [*CONSTRUCTIONS, "ArrayCMDP"])
@@ -70,13 +74,13 @@ def test_counts_give_the_regret_that_rows_give(name, drawn):
                 experiment = Setting(problem, learner, options=options, data=data).experiment()
             except Misfit:
                 continue
-            truth, measured = experiment.truths(RUNS, rng), measured + 1
-            fast = experiment.grade(experiment.fit(truth, m, rng), truth).round(9)
+            truth, measured = truths.draw(experiment.construction, None, RUNS, rng), measured + 1
+            fast = experiment.grader.regrets(experiment.feed.fit(truth, m, rng), truth).round(9)
             if data == "active":
                 chosen = np.array([plain.halving(problem, one, m, rng) for one in truth[:100]])
-                slow = experiment.grade(policies.Member(tables.plans(problem), chosen), truth[:100]).round(9)
+                slow = experiment.grader.regrets(Member(plans(problem), chosen), truth[:100]).round(9)
             else:
-                slow = experiment.grade(experiment.learner.fit(by_rows(experiment, truth, m, rng), rng), truth).round(9)
+                slow = experiment.grader.regrets(by_rows(experiment, truth, m, rng), truth).round(9)
             assert not np.ptp(np.append(fast, slow)) or stats.kruskal(fast, slow).pvalue > 1e-6, (
                 learner,
                 data,
@@ -103,9 +107,7 @@ def test_counted_rows_have_the_means_of_episodes(data):
     problem = hardcmdp.ArrayCMDP(
         transitions=rng.dirichlet([0.3] * 7, shape), rewards=rng.random(shape), horizon=3, bernoulli=True
     )
-    counts = counting.draw(
-        problem, Setting(problem, "fqi", data=data).experiment().data, np.ones((1, 1), int), 50_000, False, rng
-    )
+    counts = counting.draw(source_of(problem, data), np.ones((1, 1), int), 50_000, False, rng)
     batch = hardcmdp.sample(problem, 50_000, params={"model": 1}, data=data)
     cells, seen, then = counts.cells, batch.observations, batch.next_observations
     tables = np.zeros((2, 2, 7, 3, 7, 2))

@@ -10,7 +10,7 @@ from gymnasium.utils.env_checker import check_env
 
 import hardcmdp
 from hardcmdp import ArrayCMDP, ArrayTrial, Outcome, UsageError
-from hardcmdp.measuring.experiment import Setting
+from hardcmdp.measuring.setting import Setting
 from hardcmdp.studykit import Panel, Study, Sweep
 
 
@@ -82,7 +82,7 @@ def test_a_kernel_may_give_its_states_as_booleans():
 def test_rounding_in_a_reward_does_not_reveal_the_model():
     rewards = np.array([0.3, 0.1 + 0.2]).reshape(2, 1, 1, 1)
     problem = ArrayCMDP(transitions=np.ones((2, 1, 1, 1, 1)), rewards=rewards, horizon=1)
-    assert Setting(problem, "model-based").experiment().flow().cost == 0
+    assert Setting(problem, "model-based").experiment().feed.sampler().cost == 0
 
 
 def test_a_mu_of_ones_own_shapes_rows_too():
@@ -151,7 +151,7 @@ def test_a_registered_id_works_in_every_command(cli, tmp_path, monkeypatch):
     assert "m* = 1 " in cli("measure", "Doors-v0", "--learner", "dpl")[1]
     assert "as it stands" in cli("score", "--learner", "fqi", "--env", "Doors-v0")[1]
     assert cli("sample", "Doors-v0", "--episodes", 3, "--out", tmp_path / "a.csv")[0] == 0
-    monkeypatch.setattr("hardcmdp.measuring.workers.PATIENCE", 0)
+    monkeypatch.setattr("hardcmdp.parallel.workers.PATIENCE", 0)
     hardcmdp.register("Doors-v0", "hardcmdp.envs.trials.lock:Lock")  # which a worker can import
     sweep = Sweep(Setting("Doors-v0", "batch-q"), "stages", [2, 3])
     hardcmdp.run(Study("doors", "?", [Panel("", "", [sweep])]), out=tmp_path, jobs=2)
@@ -256,3 +256,37 @@ def test_a_trial_with_a_hidden_state_is_refused():
 
     with pytest.raises(UsageError, match="same observation"):
         Hidden()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Relay(hardcmdp.Trial):
+    """O is uniform on (−1, 1). Each of two stages pays a·O/2, and the first action's sign is passed on to O."""
+
+    stages, n_actions, finite, observation_bound, feature_sets = 2, 2, False, 1.0, ("linear",)
+
+    def draw_start(self, size, rng):
+        return rng.uniform(-1, 1, (size, 1))
+
+    def start(self):
+        return np.full(1000, 0.001), np.linspace(-0.999, 0.999, 1000)[:, None]
+
+    def outcomes(self, variant, state, action):
+        moved = state * (2 * action - 1)[..., None]
+        return [Outcome(0.5, moved, moved[..., 0]), Outcome(0.5, moved, 0)]
+
+    def observation(self, state):
+        return state
+
+    def features(self, name, stage, state, action):
+        return np.stack(np.broadcast_arrays(1.0, state[..., 0] * (2 * action - 1)), axis=-1)
+
+
+def test_a_continuous_trial_may_have_several_stages():
+    trial = Relay()
+    assert trial.optimal_value() == pytest.approx(0.5)
+    assert trial.value(lambda seen: int(seen[0] == 1 or seen[1] > 0)) == pytest.approx(0.5)
+    assert trial.value(lambda seen: 1, history=True) == pytest.approx(0, abs=1e-12)
+    check_env(hardcmdp.Env(trial), skip_render_check=True, skip_close_check=True)
+    for learner in ("batch-q", "incremental-q", "sklearn.linear_model:Ridge"):
+        none, enough = hardcmdp.measure(trial, learner, at=[0, 300], trials=10).curve
+        assert (none.mean_regret, enough.successes) == (pytest.approx(0.5), 10)

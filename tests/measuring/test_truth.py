@@ -10,7 +10,8 @@ from scipy import stats
 import hardcmdp
 from hardcmdp import ArrayCMDP, ArrayTrial
 from hardcmdp.algorithms.catalogue import LEARNERS
-from hardcmdp.measuring.experiment import Setting
+from hardcmdp.measuring import truths
+from hardcmdp.measuring.setting import Setting
 from hardcmdp.registry import CONSTRUCTIONS
 from hardcmdp.studykit import Panel, Rate, Study, Sweep, store
 
@@ -102,9 +103,14 @@ def test_models_said_to_be_alike_have_one_law_of_regret(env):
             except hardcmdp.UsageError:
                 continue
             assert experiment.alike
-            truths = [experiment.truths(800, rng, model) for model in range(experiment.construction.n_models)]
+            every = [
+                truths.draw(experiment.construction, model, 800, rng)
+                for model in range(experiment.construction.n_models)
+            ]
             for m in (1, 5, 40):
-                regrets = np.array([experiment.grade(experiment.fit(t, m, rng), t) for t in truths]).round(9)
+                regrets = np.array([experiment.grader.regrets(experiment.feed.fit(t, m, rng), t) for t in every]).round(
+                    9
+                )
                 if np.ptp(regrets):
                     compared += 1
                     assert stats.kruskal(*regrets).pvalue > 1e-5, (name, data, chosen, m)
@@ -113,10 +119,10 @@ def test_models_said_to_be_alike_have_one_law_of_regret(env):
 
 def test_a_subclass_an_uneven_law_and_a_guest_are_not_taken_as_alike():
     mine = type("Mine", (type(hardcmdp.construct("Lock-v0")),), {})
-    assert Setting("Lock-v0", "batch-q").alike()
-    assert not Setting(mine, "batch-q").alike()
-    assert not Setting("Lock-v0", "batch-q", UNEVEN).alike()
-    assert not Setting("Lock-v0", "sklearn.linear_model:Ridge").alike()
+    assert Setting("Lock-v0", "batch-q").experiment().alike
+    assert not Setting(mine, "batch-q").experiment().alike
+    assert not Setting("Lock-v0", "batch-q", UNEVEN).experiment().alike
+    assert not Setting("Lock-v0", "sklearn.linear_model:Ridge").experiment().alike
 
 
 @dataclass(frozen=True, kw_only=True)

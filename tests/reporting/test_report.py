@@ -8,7 +8,6 @@ import re
 import shlex
 import shutil
 import subprocess
-from importlib import metadata
 
 import pytest
 from matplotlib.image import imread
@@ -16,9 +15,9 @@ from matplotlib.text import Text
 
 import hardcmdp
 from hardcmdp.reporting import figures, pages, style
-from hardcmdp.reporting.report import find_study
 from hardcmdp.studies import NAMES
 from hardcmdp.studykit import Panel, Rate, Study, Values, store
+from hardcmdp.workflows.run import find_study
 
 NASTY = r"=1+1 <script>document.title='run'</script> $\bad{ & 50% #_ | [x](y) ü字"
 INSPECT = """<iframe id="page" src="report.html" style="width: %dpx; height: 800px; border: 0"></iframe><script>
@@ -71,40 +70,37 @@ def ledger(folder):
         return list(csv.DictReader(file))
 
 
-def test_the_committed_report_is_what_the_committed_counts_give(root, tmp_path):
+def test_the_committed_report_is_what_the_committed_counts_give(root, tmp_path, pinned):
     for name in NAMES:
         shutil.copytree(root / "results" / name, tmp_path / name, ignore=shutil.ignore_patterns("figure.*"))
     hardcmdp.report(tmp_path, jobs=1)
-    pins = dict(line.lower().split("==") for line in (root / "constraints.txt").read_text().split())
-    pinned = all(
-        metadata.version(name) == pins[name] for name in ("matplotlib", "numpy", "scipy", "fonttools", "pillow")
-    )
     rebuilt = [path.relative_to(tmp_path) for path in tmp_path.rglob("*.*") if path.name != ".lock"]
     assert len(rebuilt) == 4 * len(NAMES) + 7
     for path in rebuilt:
         both = tmp_path / path, root / "results" / path
-        if path.suffix == ".png" and pinned:  # to the pixel, short of what another processor's rounding can move
-            assert abs(imread(both[0]) - imread(both[1])).mean() < 1e-5, path
-        elif path.suffix not in (".png", ".pdf"):
+        if path.suffix not in (".png", ".pdf"):
             ours, committed = (re.sub(rb'data:image[^"]*', b"", file.read_bytes()) for file in both)
             assert ours == committed, path
     assert sum((tmp_path / path).stat().st_size for path in rebuilt) < 15e6
+    pinned("matplotlib", "numpy", "scipy", "fonttools", "pillow")
+    for path in (path for path in rebuilt if path.suffix == ".png"):  # short of what a processor's rounding can move
+        assert abs(imread(tmp_path / path) - imread(root / "results" / path)).mean() < 1e-5, path
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_the_committed_counts_are_those_of_todays_study(root, name):
+def test_the_committed_counts_are_those_of_todays_study(root, name, pinned):
     """The first point of each series is measured again. Another NumPy may draw other numbers."""
     study, record = find_study(name), store.read(root / "results" / name)
-    assert (record.study, record.seed, record.precision) == (json.loads(json.dumps(study.describe())), 0, 0.05)
+    assert (record.study, record.seed, record.precision) == (study.describe(), 0, 0.05)
+    pinned("numpy")
     for key, series in study.series().items():
-        if "MLP" in record.study["panels"][ord(key[0]) - 97]["series"][int(key[1:]) - 1]["learner"]:
+        if "MLP" in record.study.series()[key].learner:
             continue  # a network's training magnifies the rounding of each processor
         again, stored = series.observe(series.values[0], 0, 0.05), record.counts[key, str(series.values[0])]
         assert {row.quantity for row in again} == {row.quantity for row in stored}
-        if f"numpy=={metadata.version('numpy')}" in (root / "constraints.txt").read_text():
-            assert [(row.m or 0, *row.tally) for row in again] == [
-                pytest.approx((row.m or 0, *row.tally), rel=1e-5, abs=1e-9) for row in stored
-            ]
+        assert [(row.m or 0, *row.tally) for row in again] == [
+            pytest.approx((row.m or 0, *row.tally), rel=1e-5, abs=1e-9) for row in stored
+        ]
 
 
 @pytest.mark.parametrize(("name", "place"), [("imitation_agnostic", 3), ("impossibility", 3), ("q_accuracy", 0)])

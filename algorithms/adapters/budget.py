@@ -1,0 +1,44 @@
+"""The environment that an online learner is given."""
+
+from typing import Any, NoReturn
+
+import gymnasium
+
+from hardcmdp import checks
+from hardcmdp.envs.construction import read_only
+from hardcmdp.envs.single import Env
+
+
+class BudgetSpent(Exception):
+    """Raised by an environment whose learner steps on after its last episode."""
+
+
+class Budget(gymnasium.Env[Any, Any]):
+    """Allows m episodes. One counts from its first step, so that a library's automatic last reset is free.
+
+    It is no wrapper, since `unwrapped` would then lead round the budget.
+    """
+
+    def __init__(self, env: Env, episodes: int) -> None:
+        self.observation_space, self.action_space = env.observation_space, env.action_space
+        self.construction = read_only(env.construction)
+        self._env, self._episodes, self._left = env, episodes, episodes
+        self._waiting: Any = None
+        """The first observation of an episode that has had no step yet."""
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+        if options:
+            raise checks.UsageError("a learner may not pick its contexts: call reset without options")
+        if self._waiting is None:  # else resetting would shop for a context, at no cost
+            self._waiting = self._env.reset()[0]  # a learner's own seed would give every run the same episodes
+        return self._waiting.copy(), {}
+
+    def step(self, action: Any) -> Any:
+        if self._waiting is not None:
+            if not self._left:
+                raise BudgetSpent(f"it began more than its {self._episodes} episodes")
+            self._left, self._waiting = self._left - 1, None
+        return self._env.step(action)
+
+    def __getstate__(self) -> NoReturn:
+        raise checks.UsageError("a learner may not copy its environment, since the copy's episodes would not count")

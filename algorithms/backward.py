@@ -1,0 +1,28 @@
+"""The one backward regression: Murphy's equation (3), and Algorithm 1 of Nair & Doshi-Velez, for many runs at once."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, Protocol, TypeVar
+
+from hardcmdp.arrays import Floats
+
+Data = TypeVar("Data", bound="Rewarded")
+Fitted = TypeVar("Fitted")
+
+
+class Rewarded(Protocol):
+    """One stage's rows of data."""
+
+    @property
+    def reward(self) -> Floats: ...
+
+    def future(self, fit: Any) -> Floats:
+        """max_a Q(next state, a) for each row, under the Q that was fitted to the stage after."""
+
+
+def backward(stages: Iterable[Data], regress: Callable[[Data, Floats], Fitted]) -> list[Fitted]:
+    """Given the stages from last to first, regress each one's R_t + max Q_{t+1}. Returns the fits, first to last."""
+    fits: list[Fitted] = []
+    for stage in stages:
+        target = stage.reward + stage.future(fits[-1]) if fits else stage.reward
+        fits.append(regress(stage, target))
+    return fits[::-1]

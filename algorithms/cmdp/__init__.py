@@ -1,0 +1,1 @@
+"""Nair & Doshi-Velez's learners."""

@@ -1,0 +1,74 @@
+"""Direct policy learning (Nair & Doshi-Velez, section 4)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hardcmdp import checks
+from hardcmdp.algorithms.protocols import Learner
+from hardcmdp.arrays import Floats, Hashes, Ints, derived
+from hardcmdp.envs import exact
+from hardcmdp.envs.cmdp import CMDP
+from hardcmdp.envs.exact import Member, ModelSums, Policy, PolicyClass, by_model, consensus
+from hardcmdp.envs.sampling import Cells, Counts
+
+
+def empirical_risks(policies: Ints, context: Ints, state: Ints, action: Ints) -> Floats:
+    """What DPL minimises, as the paper writes it: each policy's [policy, θ, step, s] share of the expert's actions
+    [trajectory, step] that it gets wrong. `DirectPolicyLearning` is held to it."""
+    return np.asarray((policies[:, context[:, None], np.arange(state.shape[1]), state] != action).mean((1, 2)))
+
+
+@dataclass(frozen=True, kw_only=True)
+class DirectPolicyLearning(Learner):
+    """Empirical risk minimisation on the expert's actions, blind to rewards."""
+
+    policies: str = "class"
+    """"class" for the construction's own, or "tabular" for every table over (context, state, step)."""
+
+    name = "dpl"
+    problems = CMDP
+    kinds = ("expert",)
+
+    def __post_init__(self) -> None:
+        checks.choice("policies", self.policies, ["class", "tabular"])
+
+    def fit_counts(self, counts: Counts[CMDP], rng: np.random.Generator) -> Policy | Floats:
+        cmdp = counts.construction
+        if self.policies == "tabular":  # the expert's most frequent action
+            return counts.tally(counts.n, (cmdp.horizon, cmdp.n_states, cmdp.n_actions), "step", "state", "action")
+        return Member(
+            cmdp.policy_class(), exact.best_at_random(_matches(counts.cells, cmdp.policy_class())(counts.n), rng)
+        )
+
+    def fingerprint(self, construction: CMDP, step: int, pairs: Ints) -> Hashes:
+        if self.policies == "tabular":
+            return super().fingerprint(construction, step, pairs)
+        policies = construction.policy_class()
+        state, action = np.divmod(pairs, construction.n_actions)
+        return exact.signature(_centred(policies.actions[:, step, state] == action), policies.assignment)[..., None]
+
+    def cost(self, construction: CMDP) -> int:
+        if self.policies == "tabular":
+            return construction.n_contexts * construction.horizon * construction.n_states * construction.n_actions
+        return max(construction.n_contexts, construction.n_factors * construction.n_models)
+
+    def class_regrets(self, construction: CMDP) -> Floats:
+        """The best table for each variant. That is the best policy in a product, and in a class that holds PLAN's."""
+        policies = construction.policy_class()
+        if self.policies == "tabular" or policies is exact.plans(construction):
+            return super().class_regrets(construction)
+        variant, table = np.indices((construction.n_variants, len(policies.actions)))
+        return np.asarray(exact.table_regrets(construction, policies, variant, table).min(1))
+
+
+def _centred(agrees: Ints) -> Floats:
+    """[table, ...] agreement with the expert, less the consensus."""
+    return np.asarray(agrees.astype(np.float32) - consensus(agrees))
+
+
+@derived
+def _matches(cells: Cells[CMDP], policies: PolicyClass) -> ModelSums:
+    """counts [..., cell] -> [..., model] how many of the expert's actions it matches, up to a shared term."""
+    agrees = _centred(policies.actions[:, cells.step, cells.state] == cells.action)
+    return ModelSums(by_model(agrees, policies.assignment, cells.context, np.arange(len(cells.step))).astype(float))

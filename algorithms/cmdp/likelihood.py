@@ -1,0 +1,102 @@
+"""The learners that score models by the likelihood of the outcomes seen (Nair & Doshi-Velez, section 5)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+from scipy import sparse
+
+from hardcmdp.algorithms.protocols import Learner
+from hardcmdp.arrays import Floats, Hashes, Ints, derived
+from hardcmdp.envs import exact
+from hardcmdp.envs.cmdp import CMDP
+from hardcmdp.envs.construction import Construction
+from hardcmdp.envs.dynamics import assignment_of
+from hardcmdp.envs.exact import Greedy, Member, ModelSums, Policy, by_model, consensus
+from hardcmdp.envs.sampling import Cells, Counts
+
+IMPOSSIBLE = -1e200
+"""log 0, finite so that a count of 0 times it is 0."""
+
+
+def log_likelihoods(cmdp: CMDP, samples: Sequence[Ints]) -> Floats:
+    """[model] Σ ln P(r, s′ | θ, s, a) over one run's samples (θ, s, a, r, s′). The learners below are held to it."""
+    context, state, action, reward, following = samples
+    outcomes = cmdp.outcomes(assignment_of(cmdp)[:, context], state, action)
+    chances = sum(chance * (then == following) * (paid == reward) for chance, then, paid in outcomes)
+    with np.errstate(divide="ignore"):
+        return np.asarray(np.log(chances).sum(-1))
+
+
+def log_ratios(construction: Construction, pairs: Ints) -> Floats:
+    """[variant, ..., slot] each outcome's log-probability, less the consensus, so that most are 0."""
+    ratios = exact.kernel_of(construction).probability[:, *np.divmod(pairs, construction.n_actions)]
+    base = consensus(ratios)
+    base = np.where(base > 0, base, ratios.max(0))
+    agree, never = np.isclose(ratios, base, rtol=1e-14, atol=0), ratios <= 0
+    with np.errstate(divide="ignore", invalid="ignore"):
+        np.log(np.divide(ratios, base, out=ratios), out=ratios)
+    ratios[never] = IMPOSSIBLE
+    ratios[agree] = 0
+    return ratios
+
+
+@derived
+def likelihood_sums(cells: Cells[CMDP]) -> ModelSums:
+    """counts [..., cell] -> [..., model] log-likelihoods, up to a term that all share."""
+    construction = cells.construction
+    pairs, place = np.unique(cells.state * construction.n_actions + cells.action, return_inverse=True)
+    ratios = log_ratios(construction, pairs)
+    return ModelSums(by_model(ratios, assignment_of(construction), cells.context, place, cells.slot))
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelBased(Learner):
+    """Maximum likelihood over the class, then PLAN in the chosen model."""
+
+    name = "model-based"
+    problems = CMDP
+    kinds: ClassVar[tuple[str, ...]] = ("iid", "explore", "expert")
+    sees_steps = False
+
+    def fit_counts(self, counts: Counts[CMDP], rng: np.random.Generator) -> Policy | Floats:
+        return Member(
+            exact.plans(counts.construction), exact.best_at_random(likelihood_sums(counts.cells)(counts.n), rng)
+        )
+
+    def fingerprint(self, construction: CMDP, step: int, pairs: Ints) -> Hashes:
+        return exact.signature(log_ratios(construction, pairs), assignment_of(construction))
+
+    def cost(self, construction: CMDP) -> int:
+        return max(construction.n_contexts, construction.n_factors * construction.n_models)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Posterior(ModelBased):
+    """PLAN in the posterior-mean model, from a uniform prior. Its policy need be no single model's."""
+
+    name = "posterior"
+
+    def fit_counts(self, counts: Counts[CMDP], rng: np.random.Generator) -> Policy | Floats:
+        construction, kernel = counts.construction, exact.kernel_of(counts.construction)
+        scores = likelihood_sums(counts.cells)(counts.n)
+        weights = np.exp(scores - scores.max(-1, keepdims=True))
+        weights /= weights.sum(-1, keepdims=True)
+        by_variant = weights.reshape(-1, construction.n_models) @ _holders(construction)
+        mean_model = np.tensordot(by_variant.reshape(len(scores), -1, construction.n_variants), kernel.probability, 1)
+        q = list(kernel.backups(mean_model, construction.horizon))[::-1]
+        return Greedy(lambda at: q[at.step][at.run, at.context, at.state], len(scores), rng)
+
+    def cost(self, construction: CMDP) -> int:
+        return construction.n_contexts * max(construction.n_variants, exact.planning_cost(construction))
+
+
+@derived
+def _holders(construction: Construction) -> sparse.csr_array:
+    """[model, context·variant] 1 where the model gives the context that variant."""
+    assignment = assignment_of(construction)
+    model, context = np.indices(assignment.shape).reshape(2, -1)
+    where = model, context * construction.n_variants + assignment.ravel()
+    shape = len(assignment), assignment.shape[1] * construction.n_variants
+    return sparse.csr_array((np.ones(assignment.size), where), shape)

@@ -1,0 +1,1 @@
+"""Murphy's learners."""

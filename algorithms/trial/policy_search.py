@@ -1,0 +1,52 @@
+"""The comparison that Murphy draws: search the policies themselves for the best estimated value."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hardcmdp.algorithms.trial.stages import TrialLearner
+from hardcmdp.arrays import ROUNDING, chunks, digest
+from hardcmdp.envs.exact import Member, Policy, best_at_random
+from hardcmdp.envs.sampling import Episodes
+from hardcmdp.envs.trial import Trial
+from hardcmdp.theory import expressible
+
+
+@dataclass(frozen=True, kw_only=True)
+class PolicySearch(TrialLearner):
+    """Maximise the unnormalised importance-weighted return over the policies that the features express."""
+
+    name = "policy-search"
+    rival = False
+
+    def check(self, construction: Trial) -> None:
+        super().check(construction)
+        expressible.expressed(construction, self.feature_set(construction))
+
+    def fit_episodes(self, episodes: Episodes[Trial], rng: np.random.Generator) -> Policy:
+        trial = episodes.construction
+        policies, (runs, m) = expressible.expressed(trial, self.feature_set(trial)), episodes.context.shape
+        states, actions, rewards, _ = (
+            np.reshape(part, (trial.horizon, -1)) for part in zip(*episodes.steps, strict=True)
+        )
+        weighted = rewards.sum(0) / trial.behaviour_law()[actions].prod(0)
+        _, one, path = np.unique(digest(*states, *actions), return_index=True, return_inverse=True)
+        totals = np.bincount(np.repeat(np.arange(runs), m) * len(one) + path, weighted, runs * len(one))
+        totals = totals.reshape(runs, len(one))
+
+        values, gross = np.zeros((2, runs, len(policies.actions)))
+        stage = np.arange(trial.horizon)[:, None]
+        for part in chunks(len(one), trial.horizon * len(policies.actions), 2**22):
+            follows = (policies.actions[:, stage, states[:, one[part]]] == actions[:, one[part]]).all(1)
+            values += totals[:, part] @ follows.T
+            gross += abs(totals[:, part]) @ follows.T
+        return Member(policies, best_at_random(values, rng, error=ROUNDING * (1 + m) ** 0.5 * gross)[:, None])
+
+    def needs_rows(self, construction: Trial) -> bool:
+        return True
+
+    def cost(self, construction: Trial) -> int:
+        return (
+            4 * construction.horizon
+            + len(expressible.expressed(construction, self.feature_set(construction)).actions) // 64
+        )

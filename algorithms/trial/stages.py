@@ -1,0 +1,122 @@
+"""What the learners on trials share: a batch as one regression for each stage, and the policy that Q gives."""
+
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from hardcmdp import checks
+from hardcmdp.algorithms.protocols import Learner
+from hardcmdp.algorithms.trial.least_squares import Linear, Predictor, Stage
+from hardcmdp.arrays import ROUNDING, TIE, Floats, Ints, Values, derived
+from hardcmdp.envs.exact import Nodes, Policy, best, kernel_of, reachable
+from hardcmdp.envs.sampling import Cells, Counts, Episodes
+from hardcmdp.envs.trial import Trial
+from hardcmdp.theory import expressible
+
+MAX_FEATURES = 2**11
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrialLearner(Learner):
+    features: str | None = None
+    """One of the trial's feature sets; by default its first."""
+
+    problems = Trial
+    kinds = ("explore",)
+
+    def fit_counts(self, counts: Counts[Trial], rng: np.random.Generator) -> Policy:
+        """Each cell is a row, which all runs share and weigh by their counts."""
+        return self.fit_stages(counts.construction, functools.partial(counted_stages, counts), rng)
+
+    def fit_episodes(self, episodes: Episodes[Trial], rng: np.random.Generator) -> Policy:
+        return self.fit_stages(episodes.construction, functools.partial(episode_stages, episodes), rng)
+
+    def fit_stages(self, trial: Trial, stages: Callable[[str], list[Stage]], rng: np.random.Generator) -> Policy:
+        """`stages` gives the regressions in a feature set."""
+        raise NotImplementedError
+
+    def check(self, construction: Trial) -> None:
+        construction.refuse_hidden_state()
+        checks.size("The number of features", width(construction, self.feature_set(construction)), MAX_FEATURES)
+        for stage in range(construction.horizon * construction.finite):
+            construction.options(self.feature_set(construction), stage)
+
+    def resolution(self, construction: Trial) -> float:
+        """Features that overlap spread the rounding of the largest reward over all of Q."""
+        stages = range(construction.horizon * construction.finite)
+        rows = (row for t in stages for row in construction.options(self.feature_set(construction), t))
+        overlap = any(np.count_nonzero(row, axis=-1).max() > 1 for row in rows)
+        return ROUNDING * float(abs(kernel_of(construction).reward).max()) if overlap else 0.0
+
+    def feature_set(self, trial: Trial) -> str:
+        return trial.feature_set(self.features)
+
+    def cost(self, construction: Trial) -> int:
+        features = width(construction, self.feature_set(construction))
+        if self.needs_rows(construction):
+            return features * (1 + (construction.horizon - 1) * (1 + construction.n_actions))
+        return max(features * features, construction.n_states * construction.n_actions)
+
+    def class_regrets(self, construction: Trial) -> Floats:
+        super().class_regrets(construction)
+        return expressible.least_regrets(construction, self.feature_set(construction))
+
+
+@derived
+def width(trial: Trial, name: str) -> int:
+    """The most features of any stage."""
+    states = reachable(trial) if trial.finite else [trial.draw_start(1, np.random.default_rng(0))] * trial.horizon
+    return max(len(trial.features(name, t, states[t][:1], np.zeros(1, int))[0]) for t in range(trial.horizon))
+
+
+def counted_stages(counts: Counts[Trial], name: str) -> list[Stage]:
+    return [
+        Stage(features, counts.n[:, 0, rows], counts.cell_reward[:, 0, rows], successor, options)
+        for rows, features, successor, options in _shared_rows(counts.cells, name)
+    ]
+
+
+@derived
+def _shared_rows(cells: Cells[Trial], name: str) -> Sequence[tuple[Ints, Floats, Ints, list[Floats]]]:
+    trial, parts = cells.construction, []
+    for t, following in enumerate(reachable(trial)[1:]):
+        rows = np.flatnonzero(cells.step == t)
+        features = trial.features(name, t, cells.state[rows], cells.action[rows])
+        options = trial.options(name, t + 1) if t + 1 < trial.horizon else []
+        parts.append((rows, features[None], np.searchsorted(following, cells.following[rows]), options))
+    return parts
+
+
+def episode_stages(episodes: Episodes[Trial], name: str) -> list[Stage]:
+    trial, stages = episodes.construction, []
+    for t, (state, action, reward, following) in enumerate(episodes.steps):
+        features, options = trial.features(name, t, state, action), trial.options_at(name, t + 1, following)
+        stages.append(Stage(features, np.ones(reward.shape), reward, slice(None), options))
+    return stages
+
+
+class Regime(Policy):
+    """Greedy in each stage's fitted Q. One random order of the actions for each stage breaks its ties."""
+
+    def __init__(self, trial: Trial, name: str, fits: Sequence[Predictor], runs: int, rng: np.random.Generator) -> None:
+        self.trial, self.name, self.fits = trial, name, fits
+        self.priority = rng.random((trial.horizon, runs, trial.n_actions)).argsort(-1)
+
+    def act(self, nodes: Nodes) -> Ints:
+        if self.trial.finite:
+            options = self.trial.options(self.name, nodes.step)
+            place: Any = np.searchsorted(reachable(self.trial)[nodes.step], nodes.state)
+        else:
+            options, place = self.trial.options_at(self.name, nodes.step, nodes.state[None]), np.arange(len(nodes.run))
+        fit, error = self.fits[nodes.step], None
+        q = np.stack([fit(features) for features in options], axis=-1)
+        if isinstance(fit, Linear) and fit.error is not None:
+            error = np.stack([Linear(fit.error)(abs(features))[nodes.run, place] for features in options], axis=-1)
+            error = np.minimum(error, TIE / 2 * abs(q).max((1, 2))[nodes.run, None])
+        return best(q[nodes.run, place], error, lambda several: self.priority[nodes.step, nodes.run[several]])
+
+    def linear(self) -> list[tuple[str, Floats, Values]] | None:
+        return [(self.name, self.fits[0].coefficients, True)] if isinstance(self.fits[0], Linear) else None

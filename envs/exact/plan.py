@@ -1,0 +1,94 @@
+"""PLAN: exact backward induction in a known model, and how finely doubles resolve its values."""
+
+import numpy as np
+
+from hardcmdp import checks
+from hardcmdp.arrays import MAX_ENTRIES, ROUNDING, Floats, Ints, Values, chunks, derived
+from hardcmdp.envs.dynamics import Dynamics, assignment_of
+from hardcmdp.envs.exact.greedy import best, largest
+from hardcmdp.envs.exact.kernel import MAX_PLAN, kernel_of
+from hardcmdp.envs.exact.policies import PolicyClass
+
+
+@derived
+def plans(construction: Dynamics) -> PolicyClass:
+    """The models' optimal policies. Ties go to the lowest action."""
+    return PolicyClass(_plan(construction)[0], assignment_of(construction))
+
+
+def optimal_values(construction: Dynamics) -> Floats:
+    """[variant] V*."""
+    if (known := construction.known_values()) is not None:
+        return known
+    return _plan(construction)[1] if construction.finite else _plan_ahead(construction)
+
+
+@derived
+def optimal_q(construction: Dynamics) -> Floats:
+    """[steps to go − 1, variant, state, action] Q*."""
+    table = kernel_of(construction)
+    entries = construction.horizon * table.probability[..., 0].size
+    checks.size("The table of Q-functions (horizon × variants × states × actions)", entries, MAX_ENTRIES)
+    return np.stack(list(table.backups(table.probability, construction.horizon)))
+
+
+def planning_cost(construction: Dynamics) -> int:
+    """The entries that PLAN keeps for one MDP: its kernel, and each step's Q."""
+    return kernel_of(construction).reward.size + construction.horizon * construction.n_states * construction.n_actions
+
+
+@derived
+def resolution(construction: Dynamics) -> float:
+    """How far rounding can move an episode's regret. Only the rewards that an optimal policy meets count."""
+    if not construction.finite:
+        return ROUNDING * construction.horizon * max(1.0, abs(optimal_values(construction)).max())
+    table, horizon = kernel_of(construction), construction.horizon
+    variant, state = np.ix_(*map(np.arange, table.probability.shape[:2]))
+    gross: Values = np.zeros(table.probability.shape[:2])  # [variant, state] E Σ|reward|
+    for action in plans(construction).actions.swapaxes(0, 1)[::-1]:
+        later = gross[variant[..., None], table.successor[state, action]]
+        gross = np.vecdot(table.probability[variant, state, action], abs(table.reward[state, action]) + later)
+    magnitude = max(gross[:, construction.start_law()[1]].max(), min(1.0, abs(table.reward).max()))
+    return float(magnitude * (ROUNDING * horizon**0.5 + horizon * abs(table.probability.sum(-1) - 1).max()))
+
+
+def least_gap(construction: Dynamics, above: float) -> float:
+    """The least amount, of those above a floor, by which an action falls short of the best."""
+    table = kernel_of(construction)
+    gaps = (largest(q)[..., None] - q for q in table.backups(table.probability, construction.horizon))
+    return float(min(gap[gap > above].min(initial=np.inf) for gap in gaps))
+
+
+@derived
+def _plan(construction: Dynamics) -> tuple[Ints, Floats]:
+    table, horizon = kernel_of(construction), construction.horizon
+    chance, start = construction.start_law()
+    shape = construction.n_variants, horizon, construction.n_states
+    actions, values = np.empty(shape, np.min_scalar_type(-construction.n_actions)), np.empty(shape[0])
+    for part in chunks(shape[0], table.reward.size):
+        for done, q in enumerate(table.backups(table.probability[part], horizon), 1):
+            actions[part, horizon - done] = best(q)
+        values[part] = (largest(q)[:, start] * chance).sum(-1)
+    return actions, values
+
+
+@derived
+def _plan_ahead(construction: Dynamics) -> Floats:
+    """[variant] V* where states are vectors: over every action and outcome that can follow each start."""
+    chance, start = construction.start_law()
+    branches = construction.n_actions * len(construction.outcomes(np.zeros(1, int), start[:1], np.zeros(1, int)))
+    remedy = "Define known_values, or choose fewer stages or start points"
+    checks.size(
+        "The number of paths to plan over", len(start) * branches ** (construction.horizon - 1), MAX_PLAN, remedy
+    )
+
+    def value(variant: int, state: Floats, to_go: int) -> Values:
+        if not to_go:
+            return 0.0
+        each = np.ones(len(state), int)
+        laws = (construction.outcomes(variant * each, state, action * each) for action in range(construction.n_actions))
+        return np.max([sum(each * p * (r + value(variant, s, to_go - 1)) for p, s, r in law) for law in laws], axis=0)
+
+    return np.array(
+        [chance @ value(variant, start, construction.horizon) for variant in range(construction.n_variants)]
+    )

@@ -1,0 +1,1 @@
+"""What an agent sees of a problem, and pictures of one."""

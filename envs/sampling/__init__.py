@@ -1,0 +1,7 @@
+"""Drawing data: where they come from, and as counts or row by row."""
+
+from hardcmdp.envs.sampling.counts import Cells, Counts
+from hardcmdp.envs.sampling.episodes import Batch, Episodes, Step
+from hardcmdp.envs.sampling.pooling import CountSampler, distinct
+from hardcmdp.envs.sampling.simulator import Simulator
+from hardcmdp.envs.sampling.sources import KINDS, Source, source_of

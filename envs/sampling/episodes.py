@@ -1,0 +1,89 @@
+"""Data drawn row by row: for continuous trials, for learners that need an order, and for other people's."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Generic, NamedTuple
+
+import numpy as np
+
+from hardcmdp import checks
+from hardcmdp.arrays import MAX_ENTRIES, Floats, Ints, Values
+from hardcmdp.envs.construction import Construction, Problem, read_only
+from hardcmdp.envs.observing.views import View
+from hardcmdp.envs.sampling.sources import Source
+
+
+@dataclass(frozen=True)
+class Batch:
+    """What a learner is given: m episodes of L steps. With `iid` data an episode is a context's L separate samples.
+
+    Those samples belong to no step, and carry step 0 in their observations, and step 1 in the next.
+    """
+
+    observations: Any
+    """[m, L, entry]"""
+    actions: Ints
+    """[m, L]"""
+    rewards: Floats
+    """[m, L]"""
+    next_observations: Any
+    """[m, L, entry]"""
+    data: str
+    """The kind of data."""
+    construction: Construction
+    """The class of models, which is public. Which of them is true is not."""
+
+
+class Step(NamedTuple):
+    """One step of every episode of every run: each part is [run, episode, ...]."""
+
+    state: Values
+    action: Ints
+    reward: Floats
+    following: Values
+
+
+@dataclass(frozen=True)
+class Episodes(Generic[Problem]):
+    """The rows of several runs."""
+
+    construction: Problem
+    source: Source
+    context: Ints
+    """[run, episode]"""
+    steps: list[Step]
+
+    def batch(self, view: View) -> Batch:
+        """The first run's episodes, as an agent with this view would have seen them."""
+        context, before = self.context[0], []
+        after: list[Any] = []
+        entries = 2 * len(context) * len(self.steps) * view.width
+        checks.size("The batch (2 × episodes × steps × entries of an observation)", entries, 2 * MAX_ENTRIES, "Lower m")
+        for index, (state, action, _, following) in enumerate(self.steps):
+            step = index * self.source.trajectories
+            before.append(after[-1] if step else view.observe(context, 0, state[0]))
+            after.append(view.observe(context, step + 1, following[0], before[-1], action[0]))
+        actions, rewards = [step.action[0] for step in self.steps], [step.reward[0] for step in self.steps]
+        seen, taken, paid, then = (np.stack(part, axis=1) for part in (before, actions, rewards, after))
+        return Batch(seen, taken, paid, then, self.source.kind, read_only(self.construction))
+
+
+def entries(construction: Construction) -> int:
+    """How many numbers one episode's states take."""
+    return construction.horizon * int(np.size(construction.draw_start(1, np.random.default_rng(0))))
+
+
+def draw(
+    source: Source, variants: Callable[[Ints], Ints], shape: tuple[int, int], rng: np.random.Generator
+) -> Episodes[Any]:
+    """Draw `shape` = (runs, m) episodes. `variants` maps their contexts [run, episode] to the true variants."""
+    construction, size = source.construction, shape[0] * shape[1]
+    context = construction.draw_contexts(size, rng).reshape(shape)
+    variant = variants(context).ravel()
+    following = construction.draw_start(size, rng)
+    steps = []
+    for step in range(construction.horizon):
+        state, action = source.draw(variant, step, following, rng)
+        following, reward = construction.draw_outcome(variant, step, state, action, rng)
+        steps.append(Step(*(part.reshape(shape + part.shape[1:]) for part in (state, action, reward, following))))
+    return Episodes(construction, source, context, steps)

@@ -1,0 +1,172 @@
+"""Data drawn as counts, at a cost that hardly grows with m.
+
+Episodes flow through layers of nodes, a node being a context and a state, and each node splits its count among its
+cells by one multinomial. A learner says, by fingerprints, which cells it can tell apart. Nodes from which it could
+learn nothing are dropped, and nodes that look alike to it under every truth are merged, so that one stands for all.
+`iid` data are the case of one layer, whose nodes are the contexts, each sending L samples over all the pairs.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from hardcmdp import checks
+from hardcmdp.arrays import MAX_ENTRIES, Bools, Floats, Hashes, Ints, digest
+from hardcmdp.envs.construction import Construction
+from hardcmdp.envs.dynamics import assignment_of, weights_of
+from hardcmdp.envs.exact import by_model, kernel_of, reachable, signature
+from hardcmdp.envs.sampling.counts import Cells, Counts
+from hardcmdp.envs.sampling.sources import Source
+
+Fingerprint = Callable[[Construction, int, Ints], Hashes]
+"""(construction, step, pairs [...]) -> [context of a factor, ..., slot]. A pair is state·A + action.
+
+Cells with the same fingerprint are the same to the learner, and a fingerprint of 0 tells it nothing.
+"""
+
+
+def distinct(construction: Construction, step: int, pairs: Ints) -> Hashes:
+    """The fingerprint of a learner that tells every cell from every other."""
+    context = np.arange(assignment_of(construction).shape[1]).reshape(-1, *[1] * (pairs.ndim + 1))
+    return digest(context, step, pairs[..., None], np.arange(kernel_of(construction).reward.shape[-1]))
+
+
+class Layer(NamedTuple):
+    probability: Floats
+    """[model, node, pair·slot + 1] of each cell, and last of all that is not counted."""
+    kept: Ints
+    """[cell] which of node·(pair·slot + 1) can happen, and so are cells."""
+    onward: Any
+    """[cell, next node] 1 where the cell leads to the node."""
+
+
+class CountSampler:
+    """Draws one source's counts for one learner."""
+
+    def __init__(self, source: Source, fingerprint: Fingerprint) -> None:
+        self.construction = construction = source.construction
+        self.repeats = 1 if source.trajectories else construction.horizon
+        levels = _levels(construction, source, fingerprint)
+
+        chance, start = construction.start_law() if source.trajectories else (np.ones(1), np.zeros(1, int))
+        first = levels[0].node[:, start]
+        context, state, node = _representatives(first, *np.broadcast_arrays(np.arange(len(first))[:, None], start))
+        weights = weights_of(construction).reshape(construction.n_factors, -1, 1) * chance
+        self.entry = np.append(weights.reshape(len(weights), -1) @ _adder(node.ravel(), len(context)), 0).clip(0, 1)
+        """[factor·node + 1] where an episode begins. A sum of chances can pass 1 by rounding, which NumPy refuses."""
+
+        self.layers: list[Layer] = []
+        parts, entries = [np.zeros((5, 0), int)], 0
+        for step, level in enumerate(levels):
+            if not len(context):
+                break
+            probability, kept, cells = _split(construction, source, step, level, context, state)
+            parts.append(cells)
+            following = kernel_of(construction).successor[tuple(cells[2:])]
+            later = levels[step + 1].node[cells[0], following] if step + 1 < len(levels) else 0 * following
+            context, state, node = _representatives(later, cells[0], following)
+            self.layers.append(Layer(probability, kept, _adder(node, len(context))))
+            entries += probability.size + cells.size
+            checks.size(
+                "The tables for drawing counts (models × transitions, over all steps)", entries, 2 * MAX_ENTRIES
+            )
+        self.cells = Cells(construction, *np.hstack(parts))
+        self.cost = construction.n_factors * sum(layer.probability[0].size for layer in self.layers)
+        """Array entries for each run."""
+
+    def begin(self, m: int, runs: int, rng: np.random.Generator) -> Ints:
+        """[run, factor, node] how many of m episodes begin at each node."""
+        return rng.multinomial(m, self.entry, runs)[:, :-1].reshape(runs, self.construction.n_factors, -1)
+
+    def draw(self, truth: Ints, m: int, rng: np.random.Generator) -> Counts[Any]:
+        """A batch of size m for each of the true models [run, factor]."""
+        arriving = self.begin(m, len(truth), rng) * self.repeats
+        parts = []
+        for layer in self.layers:
+            split = rng.multinomial(arriving, layer.probability[truth])
+            parts.append(split.reshape(*truth.shape, -1).take(layer.kept, axis=-1))
+            if layer.onward.shape[1]:
+                arriving = (parts[-1].reshape(truth.size, -1) @ layer.onward).reshape(*truth.shape, -1)
+        n = parts[0] if len(parts) == 1 else np.concatenate([np.zeros((*truth.shape, 0), int), *parts], axis=-1)
+        reward = self.cells.reward[None, None]
+        if np.any(noise := self.construction.noise(self.cells.step)):
+            reward = reward + noise * rng.standard_normal(n.shape) / np.sqrt(np.maximum(n, 1))
+        return Counts(self.cells, n, reward)
+
+
+class _Level(NamedTuple):
+    """One step before nodes are merged."""
+
+    states: Ints
+    pairs: Ints
+    """[state of this step, pair]"""
+    live: Bools
+    """[context, state of this step, pair] whether the learner could learn from the pair, or from what follows it."""
+    node: Hashes
+    """[context, state] a hash of all that can follow, and 0 if none of it is live."""
+
+
+def _levels(construction: Construction, source: Source, fingerprint: Fingerprint) -> list[_Level]:
+    """Hash each step's nodes, last step first."""
+    kernel, assignment = kernel_of(construction), assignment_of(construction)
+    n_states, n_actions, n_slots = kernel.reward.shape
+    layers = reachable(construction)[:-1] if source.trajectories else [np.zeros(1, int)]
+    levels: list[_Level] = []
+    for step, states in reversed(list(enumerate(layers))):
+        pairs = states[:, None] * n_actions + np.arange(n_actions if source.trajectories else n_states * n_actions)
+        law = signature(_chances(construction, source, step, pairs), assignment)
+        told = fingerprint(construction, step, pairs)
+        onward = levels[-1].node[:, kernel.successor.reshape(-1, n_slots)[pairs]] if levels else np.uint64(0)
+        live = (((told != 0) | (onward != 0)) & (law != 0)).any(-1)
+        law, told, onward = (np.broadcast_to(part, (*live.shape, n_slots))[live] for part in (law, told, onward))
+        hashes = np.zeros(live.shape, np.uint64)
+        hashes[live] = digest((digest(law, told, onward) * (law != 0)).sum(-1))
+        node = np.zeros((len(live), n_states), np.uint64)
+        node[:, states] = hashes.sum(-1)
+        levels.append(_Level(states, pairs, live, node))
+    return levels[::-1]
+
+
+def _chances(construction: Construction, source: Source, step: int, pairs: Ints) -> Floats:
+    """[variant, ..., slot] the chance, at a node, of taking each pair and meeting each of its outcomes."""
+    probability = kernel_of(construction).probability
+    state, action = np.divmod(pairs, construction.n_actions)
+    chances = probability[:, state, action]
+    chances /= chances.sum(-1, keepdims=True)
+    return np.asarray(chances * source.chances(step, state, action)[..., None])
+
+
+def _split(
+    construction: Construction, source: Source, step: int, level: _Level, context: Ints, state: Ints
+) -> tuple[Floats, Ints, Ints]:
+    """The nodes' live pairs, padded to one width: their probabilities, which can happen, and those as cells."""
+    row = np.searchsorted(level.states, state)
+    live = level.live[context, row]
+    column = np.argsort(~live, axis=1, kind="stable")[:, : live.sum(1).max()]
+    pairs = level.pairs[row[:, None], column]
+    used, place = np.unique(pairs, return_inverse=True)
+    chances = _chances(construction, source, step, used)
+    contexts = np.broadcast_to(context[:, None], pairs.shape)
+    probability = by_model(chances, assignment_of(construction), contexts, place.reshape(pairs.shape))
+    probability *= np.take_along_axis(live, column, 1)[..., None]
+
+    node, pair, slot = np.nonzero(probability.any(0))
+    cells = [context[node], np.full(len(node), step), *np.divmod(pairs[node, pair], construction.n_actions), slot]
+    width = probability[0, 0].size + 1
+    padded = np.pad(probability.reshape(*probability.shape[:2], -1), ((0, 0), (0, 0), (0, 1)))
+    return padded, node * width + pair * probability.shape[-1] + slot, np.array(cells)
+
+
+def _representatives(hashes: Hashes, context: Ints, state: Ints) -> tuple[Ints, Ints, Ints]:
+    """One (context, state) for each distinct hash but 0, and each entry's number among them, or −1."""
+    values, one, node = np.unique(hashes.ravel(), return_index=True, return_inverse=True)
+    dead = int(values[0] == 0)
+    return context.ravel()[one[dead:]], state.ravel()[one[dead:]], node - dead
+
+
+def _adder(node: Ints, n_nodes: int) -> Any:
+    """[entry, node] ones that add each entry to its node."""
+    entry = np.flatnonzero(node >= 0)
+    return sparse.csr_array((np.ones(len(entry), int), (entry, node[entry])), shape=(len(node), n_nodes))

@@ -1,0 +1,248 @@
+"""Find the wanted columns in a text file, a workbook or a DataFrame."""
+
+import csv
+import difflib
+import io
+import json
+import math
+import re
+import reprlib
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any, TextIO
+
+import charset_normalizer
+import numpy as np
+import pandas as pd
+from numpy.dtypes import StringDType
+from numpy.typing import NDArray
+
+from hardcmdp import checks
+from hardcmdp.analysis.reading.cells import Column, fold, listing, name_rows, tidy
+from hardcmdp.checks import UsageError
+from hardcmdp.files import naming
+
+MAX_CELLS = 40_000_000
+"""Of a file's rows times the columns that are used."""
+HEADER_ROWS = 100
+"""How far down the header may be."""
+SEPARATORS = ",;\t|"
+
+Record = Sequence[str]
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: dict[str, Column]
+    """Under the names that the user asked for."""
+    notes: list[str]
+
+
+def read_frame(frame: pd.DataFrame, names: Sequence[str], decimal: str | None) -> Table:
+    """The named columns of a DataFrame, whose index names the rows."""
+    positions = _positions([str(name) for name in frame.columns], names)
+    filled = frame.notna().any(axis=1).to_numpy()
+    series = {name: frame.iloc[:, position][filled] for name, position in zip(names, positions, strict=True)}
+    cells = {name: _cells(column) for name, column in series.items()}
+    categorical = {name for name, column in series.items() if isinstance(column.dtype, pd.CategoricalDtype)}
+    decimal = decimal or _decimal_mark(cells.values(), ".")
+    rows = frame.index[filled]
+    columns = {name: Column(name, cells[name], rows, decimal, name in categorical) for name in names}
+    return Table(columns, _skipped(frame.index[~filled]))
+
+
+def read_file(path: Path, names: Sequence[str], decimal: str | None, encoding: str | None, sheet: str | None) -> Table:
+    """The named columns of a file. Rows are numbered as a spreadsheet shows them, from 1 at the top of the file."""
+    with naming(path, "read"):
+        if path.exists() and not path.is_file():
+            raise UsageError(f"{path} is not a file. Name a CSV or .xlsx file")
+        start = (content := path.read_bytes())[:4]
+        if start == b"PK\x03\x04":
+            return _read_workbook(path, names, decimal, sheet)
+        if start == b"\xd0\xcf\x11\xe0":
+            raise UsageError(f"{path} is an old or password-protected workbook. Save it as plain .xlsx or as CSV")
+        if sheet is not None:
+            raise UsageError(f"{path} is not a workbook, so it has no sheets. Leave out --sheet")
+    # Any text that is valid Unicode is taken as that. The rest is most often Excel's "CSV" from a Western Windows.
+    likely = [json.detect_encoding(start).removesuffix("-sig"), "cp1252"]
+    matches = () if encoding else charset_normalizer.from_bytes(content, cp_isolation=likely, threshold=math.inf)
+    found = min(matches, key=lambda match: match.encoding == "cp1252", default=None)
+    try:
+        text = io.TextIOWrapper(io.BytesIO(content), found.encoding if found else encoding or "utf-8", newline="")
+        table = _read_text(text, names, decimal)
+    except UnicodeError:
+        known = encoding or "Unicode or Windows-1252"
+        raise UsageError(f"{path} is not text in {known}. Save it as CSV in UTF-8, or pass --encoding") from None
+    except LookupError:
+        raise UsageError(f"unknown encoding {encoding!r}. Give one such as utf-8, cp1251 or shift_jis") from None
+    if found and found.encoding == "cp1252":
+        table.notes.append("The file is not UTF-8: read it as Windows-1252. If that is wrong, pass --encoding.")
+    return table
+
+
+def _read_text(file: TextIO, names: Sequence[str], decimal: str | None) -> Table:
+    """The separator is the one under which some line splits into the wanted names."""
+
+    def top(separator: str) -> Iterator[Record]:
+        file.seek(0)
+        if file.read(1) != "\ufeff":
+            file.seek(0)
+        try:
+            yield from csv.reader(file, delimiter=separator, skipinitialspace=True)
+        except csv.Error:
+            return
+
+    headers = {separator: _find_header(top(separator), names) for separator in SEPARATORS}
+    separator = max(headers, key=lambda separator: headers[separator].score)
+    header = headers[separator]
+    for _ in islice(top(separator), header.row):
+        pass
+    return _collect(_records(file, separator, header), header, names, decimal, "," if separator == ";" else ".")
+
+
+def _records(file: TextIO, separator: str, header: "_Header") -> Iterator[Record]:
+    """The rest of the file. A row of another length would put its cells under the wrong names, so it is refused."""
+    row, most = header.row, len(header.cells)
+    least = max(position for position, name in enumerate(header.cells, 1) if name.strip())
+    try:
+        for row, record in enumerate(
+            csv.reader(file, delimiter=separator, skipinitialspace=True, strict=True), header.row + 1
+        ):
+            if not least <= len(record) <= most and "".join(record if len(record) < least else record[most:]).strip():
+                raise UsageError(
+                    f"row {row} has {len(record)} cell{'s' * (len(record) > 1)}, but the header in row {header.row} "
+                    f"has {least}: {reprlib.repr(separator.join(record))}. Remove a row that is no participant, "
+                    f"and put quotes around a cell that holds {separator!r}"
+                )
+            yield record
+    except csv.Error as error:
+        raise UsageError(
+            f"cannot read row {row + 1} ({error}). Look there for a quote that is not closed, or text after one"
+        ) from None
+
+
+def _read_workbook(path: Path, names: Sequence[str], decimal: str | None, sheet: str | None) -> Table:
+    """The sheet that has the wanted names. A formula gives the value that was saved with it, and is never run."""
+    openpyxl = checks.extra("openpyxl", "excel")
+
+    def records(worksheet: Any) -> Iterator[Record]:
+        worksheet.reset_dimensions()  # some programs record a wrong size, which would cut rows off
+        for values in worksheet.iter_rows(values_only=True):
+            yield ["" if value is None else str(value) for value in values]
+
+    try:
+        with (
+            warnings.catch_warnings(action="ignore", category=UserWarning),  # about styles, which are not read
+            path.open("rb") as file,
+            closing(openpyxl.load_workbook(file, read_only=True, data_only=True)) as book,
+        ):
+            titles = [worksheet.title for worksheet in book.worksheets]
+            titles = titles if sheet is None else [checks.choice("sheet", sheet, titles)]
+            headers = {title: _find_header(records(book[title]), names) for title in titles}
+            complete = [title for title in titles if headers[title].score[0] == len(names)]
+            if len(complete) > 1:
+                raise UsageError(f"the sheets {complete} all have the columns. Choose one with --sheet")
+            title = max(titles, key=lambda title: headers[title].score)
+            return _collect(islice(records(book[title]), headers[title].row, None), headers[title], names, decimal, ".")
+    except (UsageError, MemoryError):
+        raise
+    except Exception as error:  # a damaged workbook fails in the zip, XML or openpyxl layer, each in its own way
+        raise UsageError(f"cannot read {path} as a workbook ({error}). Save it again, as .xlsx or CSV") from None
+
+
+@dataclass(frozen=True)
+class _Header:
+    row: int
+    cells: Record
+    score: tuple[int, int]
+    """How many of the wanted names it holds, and how many names in all."""
+
+
+def _find_header(records: Iterable[Record], names: Sequence[str]) -> _Header:
+    """The first row that holds the most of the wanted names, which passes over titles and notes."""
+    headers = []
+    for row, record in enumerate(islice(records, HEADER_ROWS), 1):
+        found = [fold(cell) for cell in record if cell.strip()]
+        headers.append(_Header(row, record, (sum(fold(name) in found for name in names), len(found))))
+    return max(headers, key=lambda header: header.score, default=_Header(0, [], (0, 0)))
+
+
+def _collect(
+    records: Iterable[Record], header: _Header, names: Sequence[str], decimal: str | None, usual: str
+) -> Table:
+    """Keep the wanted cells of the rows below the header, packed a block at a time to save memory."""
+    if not header.score[1]:
+        raise UsageError("the table is empty. It needs a header, and then one row for each participant")
+    if header.score[1] == 1:
+        raise UsageError("found only one column. Separate the columns with commas, semicolons, tabs or |")
+    positions = _positions(header.cells, names)
+    blocks: list[list[NDArray[Any]]] = [[np.empty(0, StringDType())] for _ in names]
+    filled: list[bool] = []
+    remaining = iter(records)
+    while block := list(islice(remaining, 1 + 20_000 // len(header.cells))):
+        cells_read = (len(filled) + len(block)) * len(names)
+        checks.size("the number of cells read so far", cells_read, MAX_CELLS, "Use fewer rows or columns")
+        has_text = [any(map(str.strip, record)) for record in block]
+        filled += has_text
+        block = [record for record, keep in zip(block, has_text, strict=True) if keep]
+        for parts, at in zip(blocks, positions, strict=True):
+            parts.append(np.array([record[at] if at < len(record) else "" for record in block], StringDType()))
+    cells = {name: np.concatenate(blocks.pop(0)) for name in names}
+    decimal = decimal or _decimal_mark(cells.values(), usual)
+    kept = np.trim_zeros(np.array(filled, bool), "b")
+    every_row = pd.Index(np.arange(len(kept)) + header.row + 1, name="row")
+    rows = every_row[kept]
+    notes = [f"The header is row {header.row}: skipped what is above it."] if header.row > 1 else []
+    notes += ["Read commas as decimal marks."] if decimal == "," else []
+    columns = {name: Column(name, cells[name], rows, decimal) for name in names}
+    return Table(columns, notes + _skipped(every_row[~kept]))
+
+
+def _positions(header: Record, names: Sequence[str]) -> list[int]:
+    """Where each name is in the header: spelled exactly, or else in any letter case."""
+    shown = [tidy(cell) for cell in header]
+    folded = [fold(cell) for cell in header]
+    found: dict[int, str] = {}
+    for name in names:
+        matches = [at for at, cell in enumerate(shown) if cell == tidy(name)]
+        matches = matches or [at for at, cell in enumerate(folded) if cell == fold(name)]
+        if not matches:
+            nearest = difflib.get_close_matches(fold(name), folded, n=1)
+            hint = f" Did you mean {shown[folded.index(nearest[0])]!r}?" if nearest else ""
+            raise UsageError(
+                f"the table has no column {name!r}.{hint} Its columns are "
+                f"{listing(map(reprlib.repr, shown), len(shown), 30)}. "
+                "In a model, put `backticks` around a name with spaces or signs"
+            )
+        if len(matches) > 1:
+            raise UsageError(f"columns {matches[0] + 1} and {matches[1] + 1} are both called {name!r}. Rename one")
+        if matches[0] in found:
+            raise UsageError(f"{found[matches[0]]!r} and {name!r} name the same column. Spell it one way")
+        found[matches[0]] = name
+    return list(found)
+
+
+def _cells(column: "pd.Series[Any]") -> NDArray[Any]:
+    if isinstance(column.dtype, pd.CategoricalDtype) and column.dtype.categories.dtype.kind in "iuf":
+        column = column.astype(float)
+    if column.dtype.kind in "biuf":
+        return column.to_numpy(float, na_value=np.nan) if column.hasnans else column.to_numpy()
+    return column.astype(object).where(column.notna(), "").to_numpy().astype(StringDType())
+
+
+def _decimal_mark(columns: Iterable[NDArray[Any]], usual: str) -> str:
+    """The mark that most cells use. A cell such as 1,234 has no say, since its mark may separate thousands."""
+    votes = dict.fromkeys([usual, ".", ","], 0)
+    for cells in columns:
+        for cell in cells[:1000] if cells.dtype.kind == "T" else []:
+            if match := re.fullmatch(r"[-+]?(?![1-9]\d{0,2}[.,]\d{3}$)\d*([.,])\d+(e[-+]?\d+)?", fold(cell)):
+                votes[match[1]] += 1
+    return max(votes, key=votes.__getitem__)
+
+
+def _skipped(rows: "pd.Index[Any]") -> list[str]:
+    return [f"Skipped the empty {name_rows(rows)}."] if len(rows) else []

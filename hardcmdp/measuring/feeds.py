@@ -1,0 +1,129 @@
+"""How a source's data reach a learner, and what a run then costs. The truth shapes the data, and goes no further."""
+
+import functools
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from hardcmdp.algorithms.protocols import Learner, as_policy
+from hardcmdp.arrays import MAX_ENTRIES, Deriving, Ints, derived
+from hardcmdp.envs.dynamics import variants_of
+from hardcmdp.envs.exact import Policy
+from hardcmdp.envs.sampling import CountSampler, Simulator, Source, counting, episodes
+from hardcmdp.envs.single import Env
+from hardcmdp.measuring.search import MAX_SAMPLES
+
+BLOCK_ENTRIES = 2**19
+"""A block holds as many runs as keep its arrays about this size."""
+
+
+@dataclass(frozen=True, eq=False)
+class Feed(Deriving):
+    """As counts, at a cost that hardly grows with m."""
+
+    source: Source
+    learner: Learner
+
+    def fit(self, truth: Ints, m: int, rng: np.random.Generator) -> Policy:
+        """One policy for each of the true models [run, factor]."""
+        return as_policy(self.learner.fit_counts(self.sampler().draw(truth, m, rng), rng), rng)
+
+    def block(self, m: int) -> int:
+        """How many runs are made at once."""
+        return BLOCK_ENTRIES // max(self.sampler().cost, self.learner.cost(self.source.construction))
+
+    def caps(self) -> tuple[int, int, float]:
+        """The defaults: the largest m, the runs times δ, and how many times the crossing to look beyond."""
+        return 10**9, 10**5, 16 if self.sampler().cost > counting.DENSE else math.inf
+
+    def limit(self) -> int:
+        """The largest m that can be asked for."""
+        return MAX_SAMPLES
+
+    @derived
+    def sampler(self) -> CountSampler:
+        return CountSampler(self.source, self.learner.fingerprint)
+
+
+class Queries(Feed):
+    def fit(self, truth: Ints, m: int, rng: np.random.Generator) -> Policy:
+        return as_policy(self.learner.query(Simulator(self.sampler(), truth, m, rng), m, rng), rng)
+
+
+class Rows(Feed):
+    def fit(self, truth: Ints, m: int, rng: np.random.Generator) -> Policy:
+        variants = functools.partial(np.take_along_axis, variants_of(self.source.construction, truth), axis=1)
+        return self.learner.fit_episodes(episodes.draw(self.source, variants, (len(truth), m), rng), rng)
+
+    def block(self, m: int) -> int:
+        return 4 * BLOCK_ENTRIES // (self._cost() * max(m, 64)) if self.learner.vectorised else 4
+
+    def caps(self) -> tuple[int, int, float]:
+        samples, runs = (10**5, 10**4) if self.learner.vectorised else (10**4, 2000)
+        return min(samples, self.limit()), runs, 16
+
+    def limit(self) -> int:
+        return MAX_ENTRIES // self._cost()
+
+    @derived
+    def _cost(self) -> int:
+        """For each episode."""
+        problem = self.source.construction
+        return int(episodes.entries(problem) + 4 * problem.horizon + self.learner.cost(problem))
+
+
+class Play(Rows):
+    """Through a Gymnasium environment, one run at a time."""
+
+    def fit(self, truth: Ints, m: int, rng: np.random.Generator) -> Policy:
+        problem = self.source.construction
+        model = truth[0].tolist() if problem.product else int(truth[0, 0])
+        return self.learner.learn(functools.partial(Env, problem, model=model), problem, m, rng)
+
+    def block(self, m: int) -> int:
+        return 1
+
+    def caps(self) -> tuple[int, int, float]:
+        return min(10**3, self.limit()), 100, 16
+
+
+class CountedRows(Feed):
+    """As counts, made row by row as far as m allows, since there are so many transitions."""
+
+    def fit(self, truth: Ints, m: int, rng: np.random.Generator) -> Policy:
+        if m > self._most():
+            return super().fit(truth, m, rng)
+        counts = counting.draw(self.source, truth, m, self.learner.sees_steps, rng)
+        return as_policy(self.learner.fit_counts(counts, rng), rng)
+
+    def block(self, m: int) -> int:
+        problem, rows = self.source.construction, 5 * self.source.construction.horizon * max(m, 1)
+        crossed = math.isqrt(256 * BLOCK_ENTRIES // (rows * problem.n_factors))  # each run counts what any has made
+        return (
+            super().block(m)
+            if m > self._most()
+            else min(8 * BLOCK_ENTRIES // max(self.learner.cost(problem), rows), crossed)
+        )
+
+    def caps(self) -> tuple[int, int, float]:
+        return min(10**5, self._most()), 10**4, 16
+
+    def limit(self) -> int:
+        fits = counting.transitions(self.source) * (5 + self.source.construction.n_models) <= 2 * MAX_ENTRIES
+        return MAX_SAMPLES if fits else self._most()
+
+    def _most(self) -> int:
+        return int(MAX_ENTRIES // (5 * self.source.construction.horizon))
+
+
+def feed_of(source: Source, learner: Learner) -> Feed:
+    if interactive := {"online": Play, "active": Queries}.get(source.kind):
+        return interactive(source, learner)
+    if learner.needs_rows(source.construction):
+        return Rows(source, learner)
+    dense = (
+        not np.any(source.construction.noise(np.arange(source.construction.horizon)))
+        and counting.transitions(source) > counting.DENSE
+    )
+    return (CountedRows if dense else Feed)(source, learner)

@@ -1,0 +1,70 @@
+"""Whether a run succeeds: its policy's exact regret against a yardstick, and what rounding may do to that."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hardcmdp import checks
+from hardcmdp.algorithms.protocols import Learner
+from hardcmdp.arrays import Deriving, Floats, Ints, derived
+from hardcmdp.envs.construction import Construction
+from hardcmdp.envs.dynamics import over_contexts
+from hardcmdp.envs.exact import Policy, evaluate, evaluation, least_gap, optimal_values, resolution
+from hardcmdp.measuring.curve import Tally
+
+MARGIN = 100
+"""ε must be this many times what rounding can do to a regret."""
+
+
+@dataclass(frozen=True, eq=False)
+class Grader(Deriving):
+    construction: Construction
+    learner: Learner
+    against: str
+    epsilon: float
+
+    def regrets(self, policy: Policy, truth: Ints) -> Floats:
+        """[run] against the yardstick."""
+        lost = evaluation.regrets(self.construction, policy, truth)
+        if not (lost >= -self._rounding()).all():
+            raise checks.UsageError(
+                f"a policy has regret {lost.min():.3g} against the optimum, which is impossible. The problem has "
+                "changed since it was made, or its hooks answer differently each time, or its optimal value is wrong"
+            )
+        return lost if self.against == "optimal" else lost - over_contexts(self.construction, self._forgiven(), truth)
+
+    def tally(self, regrets: Floats) -> Tally:
+        return Tally.of(regrets, np.count_nonzero(regrets <= self.epsilon + self._rounding()))
+
+    def check(self) -> None:
+        """At ε = 0 the least gap between two actions stands for ε, where it is too large to be rounding itself."""
+        if checks.choice("yardstick", self.against, ["optimal", "expert", "class"]) != "optimal":
+            self._forgiven()
+        error = self._rounding() + self.learner.resolution(self.construction)
+        needed, what = self.epsilon, f"epsilon, unless it is 0, must be at least {MARGIN * error:.2g}"
+        if not needed:
+            needed = (
+                least_gap(self.construction, 1e-4) if MARGIN * error > 1e-4 and self.construction.finite else np.inf
+            )
+            what = f"two actions differ by only {needed:.2g}"
+        if needed < MARGIN * error:
+            raise checks.UsageError(
+                f"{what} here, where rounding in double precision can move a value by {error:.2g}. "
+                "Subtract a constant from the rewards, or make the largest penalty smaller"
+            )
+
+    def _rounding(self) -> float:
+        return resolution(self.construction) / self.construction.regret_unit
+
+    @derived
+    def _forgiven(self) -> Floats:
+        """[variant] the yardstick's own regret."""
+        problem, variant = self.construction, np.arange(self.construction.n_variants)
+        if self.against == "class":
+            return self.learner.class_regrets(problem)
+        if "expert" not in problem.kinds:
+            raise checks.UsageError("a trial has no expert: measure against optimal or class")
+        values = evaluate(
+            problem, lambda at: problem.expert_actions(at.run, at.step, at.state), variant, variant, variant
+        )
+        return (optimal_values(problem) - values) / problem.regret_unit

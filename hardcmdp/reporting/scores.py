@@ -1,0 +1,54 @@
+"""What `score` returns, as data, text and a figure."""
+
+import dataclasses
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from hardcmdp.layout import columns
+from hardcmdp.reporting import figures, style
+from hardcmdp.studykit.record import Record
+
+
+@dataclass(frozen=True)
+class Scores:
+    """`rows` has, for each problem and learner, m* at the problem's largest size and its rate of growth."""
+
+    rows: tuple[dict[str, Any], ...]
+    skipped: tuple[str, ...]
+    _record: Record = dataclasses.field(repr=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"rows": list(self.rows), "skipped": list(self.skipped)}
+
+    def plot(self, path: str | os.PathLike[str]) -> None:
+        """Draw m* against each problem's size, to a .pdf, .png or .svg file."""
+        with style.theme():
+            style.save(figures.study_figure(self._record), Path(path))
+
+    def __str__(self) -> str:
+        heads = ["Problem, size x", "Learner", "Data", "m* (95% interval)", "Growth", "Lower bound", "Beside ours"]
+        whose = "the worst model's" if self.rows[0]["truth"] == "worst" else "averaged over the models"
+        return "\n".join(
+            [
+                columns(heads, map(_cells, self.rows)),
+                f"Success is {whose}.",
+                *(f"Skipped {reason}" for reason in self.skipped),
+            ]
+        )
+
+
+def _cells(row: dict[str, Any]) -> list[str]:
+    def growth(rate: str) -> str:
+        return f"x^({rate})" if row["growth"] == "power" else f"exp(({rate})·x)"
+
+    size = f"> {row['largest_m']:,}"
+    if not row["censored"]:
+        size = f"{row['m_star']:,} ({row['m_low']:,} to {'∞' if row['m_high'] is None else format(row['m_high'], ',')})"
+    rate = (
+        "" if row["rate"] is None else growth(f"{style.decimals(row['rate'])} ± {row['rate_high'] - row['rate']:.2f}")
+    )
+    floor = "" if row["lower_rate"] is None else growth(style.decimals(row["lower_rate"]))
+    floor = floor if row["lower_bound"] is None else style.number(row["lower_bound"])
+    return [f"{row['env']}, {row['size']}", row["learner"], row["data"], size, rate, floor, row["comparison"]]

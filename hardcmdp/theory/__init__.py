@@ -1,0 +1,1 @@
+"""The exact quantities and constants in which the theorems are stated."""

@@ -1,0 +1,44 @@
+"""How far a class of Q-functions is from being closed under the Bellman backup."""
+
+from typing import Any
+
+import numpy as np
+
+from hardcmdp import checks
+from hardcmdp.arrays import MAX_ENTRIES
+from hardcmdp.envs.cmdp import CMDP, checked_mu
+from hardcmdp.envs.dynamics import assignment_of, weights_of
+from hardcmdp.envs.exact import kernel_of, optimal_q
+
+
+def completeness_error(construction: CMDP, model: Any = 0, mu: Any = None, functions: Any = None) -> float:
+    """Definition A.1.2's ε_{F,F}: the largest, over l and f in F, of min_g ‖g(·, l + 1) − T_l f(·, l)‖² under μ × P.
+
+    F is the models' optimal Q-functions, or `functions` [f, context, steps to go − 1, state, action]. `mu` is
+    [state, action], and uniform by default.
+    """
+    kernel, weights = kernel_of(construction), weights_of(construction)
+    shape = kernel.reward.shape[:2]
+    law = checked_mu(construction, mu)
+    truth = construction.variants(model, np.arange(len(weights)))
+    factors = np.arange(len(weights)).reshape(construction.n_factors, -1)
+    if functions is None:
+        q, assignment = optimal_q(construction), assignment_of(construction)
+        checks.size(
+            "The class of functions (functions × contexts × its table)", assignment.size * q[:, 0].size, MAX_ENTRIES
+        )
+        members = q[:, assignment]  # [level, f, context of a factor, state, action]
+    else:
+        members = checks.array("functions", functions)
+        members = checks.array("functions", members, (len(members), len(weights), construction.horizon, *shape))
+        members, factors = np.moveaxis(members, 2, 0), factors.reshape(1, -1)
+
+    errors = np.zeros(construction.horizon)
+    for contexts in factors:  # a product's errors add up over its factors
+        root = np.sqrt(weights[contexts, None, None] * law)
+        value = np.zeros(members.shape[1:4])
+        for level, candidates in enumerate(members):
+            backed = (kernel.probability[truth[contexts]] * (kernel.reward + value[..., kernel.successor])).sum(-1)
+            errors[level] += max((((candidates - image) * root) ** 2).sum((1, 2, 3)).min() for image in backed)
+            value = candidates.max(-1)
+    return float(errors.max())

@@ -1,0 +1,86 @@
+"""The policies that a trial's features express: greedy in some θ·q, with ties broken by one order for each stage."""
+
+import graphlib
+import itertools
+import math
+
+import numpy as np
+from scipy.optimize import linprog
+
+from hardcmdp import checks
+from hardcmdp.arrays import Floats, Ints, derived
+from hardcmdp.envs.exact import PolicyClass, optimal_q, reachable, table_regrets
+from hardcmdp.envs.trial import Trial
+
+MAX_POLICIES = 2**14
+REMEDY = "Use batch-q, against optimal, or choose a smaller trial"
+
+
+@derived
+def expressed(trial: Trial, name: str) -> PolicyClass:
+    if not trial.finite:
+        raise checks.UsageError(f"{type(trial).__name__}'s policies cannot be enumerated. Use batch-q")
+    rules: list[list[tuple[int, ...]]] = []
+    for stage in range(trial.horizon):
+        rules.append(_rules(np.concatenate(trial.options(name, stage)), math.prod(map(len, rules))))
+    actions = np.zeros((math.prod(map(len, rules)), trial.horizon, trial.n_states), int)
+    for stage, chosen in enumerate(zip(*itertools.product(*rules), strict=True)):
+        actions[:, stage, reachable(trial)[stage]] = chosen
+    return PolicyClass(actions, np.arange(len(actions))[:, None])
+
+
+def least_regrets(trial: Trial, name: str) -> Floats:
+    """[variant] the regret of the best policy that the features express."""
+    if (name in trial.sufficient_features) or (trial.finite and _spans_optimal_q(trial, name)):
+        return np.zeros(trial.n_variants)
+    every = expressed(trial, name)
+    return np.asarray(table_regrets(trial, every, *np.indices((trial.n_variants, len(every.actions)))).min(1))
+
+
+def _spans_optimal_q(trial: Trial, name: str) -> bool:
+    for stage, q in enumerate(optimal_q(trial)[::-1]):
+        features = np.hstack(trial.options(name, stage))[0]  # [action·state, feature]
+        wanted = q[:, reachable(trial)[stage]].T.reshape(len(features), -1)
+        fitted = features @ np.linalg.lstsq(features, wanted)[0]
+        if not np.allclose(fitted, wanted, rtol=0, atol=1e-10 * min(1, abs(wanted).max())):
+            return False
+    return True
+
+
+def _rules(features: Floats, earlier: int) -> list[tuple[int, ...]]:
+    """Every rule, an action for each state, that features [action, state, feature] express. Grown a state at a time."""
+    n_actions, n_states, width = features.shape
+    what = "The number of policies that the features express"
+    contrasts = (features[1:] - features[0]).reshape(-1, width)
+    if len(contrasts) <= width and np.linalg.matrix_rank(contrasts) == len(contrasts):
+        checks.size(f"{what}, up to this stage,", earlier * n_actions**n_states, MAX_POLICIES, REMEDY)
+        return list(itertools.product(range(n_actions), repeat=n_states))
+    rules: list[tuple[int, ...]] = [()]
+    for _ in range(n_states):
+        checks.size("The number of rules to try at one stage", len(rules) * n_actions, 2**10, REMEDY)
+        longer = (np.array([*rule, action]) for rule in rules for action in range(n_actions))
+        rules = [tuple(rule.tolist()) for rule in longer if _expressed(features, rule)]
+        checks.size(f"{what}, up to this stage,", earlier * len(rules), MAX_POLICIES, REMEDY)
+    return rules
+
+
+def _expressed(features: Floats, rule: Ints) -> bool:
+    """Find θ with as many strict preferences as can be. The ties that remain must fit one order of the actions."""
+    other, state = np.nonzero(np.arange(len(features))[:, None] != rule)
+    margins = features[rule[state], state] - features[other, state]
+    count, width = margins.shape
+    strict = linprog(
+        np.r_[np.zeros(width), -np.ones(count)],
+        A_ub=np.hstack([-margins, np.eye(count)]),
+        b_ub=np.zeros(count),
+        bounds=[(None, None)] * width + [(0, 1)] * count,
+    ).x
+    assert strict is not None
+    order: graphlib.TopologicalSorter[int] = graphlib.TopologicalSorter()
+    for tie in np.flatnonzero(strict[width:] < 0.5):
+        order.add(int(other[tie]), int(rule[state[tie]]))
+    try:
+        order.prepare()
+    except graphlib.CycleError:
+        return False
+    return True

@@ -1,0 +1,212 @@
+"""What Murphy's theorems are stated in: the exact quantities of a trial, with no data."""
+
+from typing import Any
+
+import numpy as np
+
+from hardcmdp import checks
+from hardcmdp.algorithms.trial.least_squares import Stage, linear_fits
+from hardcmdp.arrays import MAX_ENTRIES, ROUNDING, Floats, Ints, derived
+from hardcmdp.bounds.murphy import Constants
+from hardcmdp.envs import catalogue
+from hardcmdp.envs.dynamics import Outcome
+from hardcmdp.envs.exact import best, kernel_of, reachable
+from hardcmdp.envs.trial import Trial
+
+
+class Population:
+    """A finite trial's exact quantities, in one model and with one feature set.
+
+    A Q-function is an array [stage, state, action]. A policy is [stage, state] actions, or [stage, state, action]
+    probabilities. E is the expectation under the exploration policy. A state is all that matters of a history.
+    """
+
+    def __init__(self, trial: Any, *, model: int = 0, features: str | None = None) -> None:
+        found, truth = catalogue.instantiate(trial, {"model": model} if model else {})
+        if not (isinstance(found, Trial) and found.finite):
+            raise checks.UsageError(
+                f"Population needs a trial with finitely many histories, not {type(found).__name__}"
+            )
+        self.trial = found
+        self.features = found.feature_set(features)
+        self._kernel = kernel_of(found)
+        self._model = int(found.truth(truth or 0)[0, 0])
+        self._law = self._kernel.probability[found.variants(self._model, np.zeros(1, int))[0]]
+        self._shape = found.horizon, found.n_states, found.n_actions
+        chance, states = found.start_law()
+        self.start: Floats = np.bincount(states, chance, found.n_states).astype(float)
+        """[state] the law of O_0."""
+        self.explored = self.occupancy(np.broadcast_to(found.behaviour_law(), self._shape))
+        """[stage, state, action] the law of the data."""
+
+    def occupancy(self, policy: Any, start: Floats | None = None) -> Floats:
+        """[stage, state, action] how likely the policy is to be there."""
+        here: Any = self._start(start)
+        stages = []
+        for rule in self._probabilities(policy):
+            stages.append(here[:, None] * rule)
+            here = np.bincount(self._kernel.successor.ravel(), (stages[-1][..., None] * self._law).ravel(), len(here))
+        return np.stack(stages)
+
+    def q(self, policy: Any) -> Floats:
+        """Q_π."""
+        value, stages = np.zeros(self.trial.n_states), []
+        for rule in self._probabilities(policy)[::-1]:
+            stages.append((self._law * (self._kernel.reward + value[self._kernel.successor])).sum(-1))
+            value = (rule * stages[-1]).sum(-1)
+        return np.stack(stages[::-1])
+
+    def v(self, policy: Any) -> Floats:
+        """[stage, state] V_π."""
+        return np.asarray((self._probabilities(policy) * self.q(policy)).sum(-1))
+
+    def advantage(self, policy: Any) -> Floats:
+        """μ_π = Q_π − V_π."""
+        return self.q(policy) - self.v(policy)[..., None]
+
+    def optimal_q(self) -> Floats:
+        """Q*."""
+        return np.stack(list(self._kernel.backups(self._law, self.trial.horizon))[::-1])
+
+    def greedy(self, q: Floats) -> Ints:
+        """The policy that is greedy in Q, with ties going to the lowest action."""
+        q = checks.array("q", q, self._shape)
+        return best(q, 8 * ROUNDING * np.maximum(abs(q), np.minimum(abs(q).max((1, 2), keepdims=True), 1)))
+
+    def linear(self, coefficients: Any) -> Floats:
+        """The Q-function θ_t·q_t, from each stage's coefficients. It is 0 where a stage cannot be."""
+        q = np.zeros(self._shape)
+        if len(coefficients) != len(q):
+            raise checks.UsageError(f"coefficients must hold {len(q)} vectors, one a stage, not {len(coefficients)}")
+        for t, theta in enumerate(coefficients):
+            rows = self._features(t)
+            q[t, reachable(self.trial)[t]] = rows @ checks.array(f"coefficients[{t}]", theta, rows.shape[-1:])
+        return q
+
+    def coefficients(self) -> list[Floats]:
+        """Each stage's θ̄: what batch Q-learning converges to."""
+        return [fit.coefficients[0] for fit in linear_fits(_endless(self.trial, self.features, self._model))]
+
+    def projection(self) -> Floats:
+        """Q̄."""
+        return self.linear(self.coefficients())
+
+    def err(self, q: Floats) -> Floats:
+        """[stage] Err: E(R_t + max Q_{t+1} − Q_t)²."""
+        noise = self.trial.noise(np.arange(self.trial.horizon))
+        return np.asarray((self.explored * (self._law * self._residuals(q) ** 2).sum(-1)).sum((1, 2)) + noise**2)
+
+    def err_tilde(self, q: Floats) -> list[Floats]:
+        """For each stage, [feature] Err-tilde: E[(R_t + max Q_{t+1} − Q_t)·q_t]."""
+        weighted = self.explored * (self._law * self._residuals(q)).sum(-1)
+        layers = reachable(self.trial)
+        return [np.tensordot(weighted[t, layers[t]], self._features(t)) for t in range(self.trial.horizon)]
+
+    def eigenvalue(self) -> float:
+        """η: the smallest eigenvalue of any stage's E[q qᵀ]."""
+        return _eigenvalue(_endless(self.trial, self.features, self._model))
+
+    def constants(self) -> Constants:
+        """M′, M_Θ, M_Q and η, as the bounds take them."""
+        return constants(self.trial, self.features, self._model)
+
+    def expectation(self, values: Floats) -> Floats:
+        """[stage] E of values [stage, state, action]."""
+        return np.asarray((self.explored * checks.array("values", values, self._shape)).sum((1, 2)))
+
+    def distance(self, q: Floats, other: Floats) -> float:
+        """ℓ(Q, Q′) = Σ_t L^(t+1)·E|Q_t − Q′_t|."""
+        gap = checks.array("q", q, self._shape) - checks.array("other", other, self._shape)
+        return float(self.expectation(abs(gap)) @ self.trial.exploration_bound ** np.arange(1, len(gap) + 1))
+
+    def generalization_error(self, policy: Any, start: Any = None) -> float:
+        """∫(V* − V_π) dF, for a start distribution F [state]; by default the data's."""
+        return float(self._start(start) @ (self.optimal_q()[0].max(-1) - self.v(policy)[0]))
+
+    def ratio(self, start: Any) -> float:
+        """M: the largest ratio of a start distribution F [state] to the data's."""
+        law = self._start(start)
+        with np.errstate(divide="ignore"):
+            return float((law[law > 0] / self.start[law > 0]).max())
+
+    def _start(self, start: Any) -> Floats:
+        return self.start if start is None else checks.distribution("start", start, self.start.shape)
+
+    def _features(self, stage: int) -> Floats:
+        """[state of the stage, action, feature]"""
+        return np.concatenate(self.trial.options(self.features, stage)).swapaxes(0, 1)
+
+    def _residuals(self, q: Floats) -> Floats:
+        """[stage, state, action, slot] R_t + max Q_{t+1} − Q_t."""
+        q = checks.array("q", q, self._shape)
+        future = np.concatenate([q[1:].max(-1), np.zeros((1, q.shape[1]))])
+        return np.asarray(self._kernel.reward + future[:, self._kernel.successor] - q[..., None])
+
+    def _probabilities(self, policy: Any) -> Floats:
+        if np.ndim(policy) == 2:
+            policy = checks.array("policy", policy, self._shape[:2])[..., None] == np.arange(self.trial.n_actions)
+        return checks.distribution("policy", policy, self._shape)
+
+
+@derived
+def constants(trial: Trial, features: str, model: int = 0, at_least: float = 0.0) -> Constants:
+    """The theorems' constants, for the smallest ball of coefficients that holds every θ̄_t and has radius `at_least`.
+
+    M′ covers Q* too, since remark 2 after Theorem 1 adds it to the class. Where the features express Q*, it is Q̄.
+    """
+    if not trial.bounded(features):
+        raise checks.UsageError(
+            f"Murphy's bounds need rewards in [−1, 1] and bounded features, which {type(trial).__name__} with "
+            f"{features} features lacks"
+        )
+    stages = _endless(trial, features, model)
+    optimal = sum(abs(stage.reward).max() for stage in stages)  # a bound on Q*, where it is not tabulated
+    if trial.finite:
+        exact = Population(trial, model=model, features=features)
+        optimal = exact.optimal_q()[exact.explored > 0]
+    radius = max(at_least, *(float(np.linalg.norm(fit.coefficients)) for fit in linear_fits(stages)))
+    first = trial.options_at(features, 0, trial.start_law()[1][None])
+    rows = [option[0] for options in (first, *(stage.options for stage in stages)) for option in options]
+    longest = max(float(np.linalg.norm(row, axis=-1).max()) for row in rows)
+    largest_q = max(radius * longest, float(np.abs(optimal).max()))
+    feature_bound = max(float(abs(row).max()) for row in rows)
+    difference_bound = largest_q * min(trial.horizon, 2)  # Q_{T+1} is 0
+    return Constants(
+        stages=trial.horizon,
+        n_actions=trial.n_actions,
+        exploration_bound=trial.exploration_bound,
+        dimension=max(row.shape[-1] for row in rows),
+        difference_bound=difference_bound,
+        gradient_bound=(1 + difference_bound) * feature_bound,
+        coefficient_bound=radius,
+        feature_bound=feature_bound,
+        eigenvalue=_eigenvalue(stages),
+    )
+
+
+@derived
+def _endless(trial: Trial, name: str, model: int) -> list[Stage]:
+    """The regressions of batch Q-learning on endless data: each history, action and outcome, weighted by its chance."""
+    (weight, state), variant = trial.start_law(), trial.variants(model, np.zeros(1, int))
+    stages = []
+    for t in range(trial.horizon):
+        node, action = np.divmod(np.arange(len(weight) * trial.n_actions), trial.n_actions)
+        outcomes = trial.outcomes(variant, state[node], action)
+        if t == trial.horizon - 1:  # only the mean reward matters
+            outcomes = [Outcome(1.0, state[node], sum(chance * reward for chance, _, reward in outcomes))]
+        checks.size("The rows of a regression on endless data", len(node) * len(outcomes), MAX_ENTRIES // 8)
+        weight = np.concatenate([weight[node] * trial.behaviour_law()[action] * chance for chance, _, _ in outcomes])
+        reward = np.concatenate([np.broadcast_to(paid, node.shape) for _, _, paid in outcomes], dtype=float)
+        features = np.tile(trial.features(name, t, state[node], action), (len(outcomes), 1))
+        state = np.concatenate([np.broadcast_to(then, state[node].shape) for _, then, _ in outcomes], dtype=state.dtype)
+        possible = weight > 0
+        state, successor = np.unique(state[possible], axis=0, return_inverse=True)
+        rows = features[None, possible], weight[None, possible], reward[None, possible]
+        stages.append(Stage(*rows, successor, trial.options_at(name, t + 1, state[None])))
+        weight = np.bincount(successor, weight[possible]).astype(float)
+    return stages
+
+
+def _eigenvalue(stages: list[Stage]) -> float:
+    spectra = [np.linalg.eigvalsh((stage.features[0].T * stage.weight[0]) @ stage.features[0]) for stage in stages]
+    return min(float(spectrum[0]) if spectrum[0] > 1e-13 * spectrum[-1] else 0.0 for spectrum in spectra)

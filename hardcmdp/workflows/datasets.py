@@ -1,0 +1,116 @@
+"""A batch as a Minari dataset, from which the same environment can be made again."""
+
+import dataclasses
+import json
+import os
+import re
+import shutil
+import warnings
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.envs.registration import EnvSpec
+
+from hardcmdp import checks, files, registry
+from hardcmdp.envs import catalogue
+from hardcmdp.envs.construction import Construction
+from hardcmdp.envs.exact import Uniform, regrets
+from hardcmdp.envs.sampling import Batch
+
+ROOT = "MINARI_DATASETS_PATH"
+
+
+def create(batch: Batch, name: str, env: Any, params: Mapping[str, Any]) -> None:
+    """It is written in a hidden folder and then moved, so that an interrupted write leaves nothing in the way."""
+    minari = checks.extra("minari", "minari")
+    checks.extra("h5py", "minari")
+    if not re.fullmatch(r"([-\w]{2,}/)*[-\w]+-v\d+", name):
+        raise checks.UsageError(f"a Minari dataset's id looks like hardcmdp/tree-v0, not {name!r}")
+    construction, model, _ = catalogue.as_made(env, params)
+    spec, scores = _spec(construction, env, params), _scores(construction, model)
+    seen = np.concatenate([batch.observations, batch.next_observations[:, -1:]], axis=1)
+    last = np.arange(construction.horizon) == construction.horizon - 1
+    buffers = [
+        minari.data_collector.EpisodeBuffer(
+            observations=o, actions=a, rewards=r, terminations=last, truncations=np.zeros_like(last)
+        )
+        for o, a, r in zip(seen, batch.actions, batch.rewards, strict=True)
+    ]
+    with warnings.catch_warnings(), files.naming(Path(name), "write the Minari dataset"):
+        warnings.filterwarnings("ignore", ".*is set to None")  # its author and address, which are the user's to give
+        if (target := minari.storage.get_dataset_path(name)).exists():
+            raise checks.UsageError(
+                f"the Minari dataset {name} exists. Choose another id, or delete it with `minari delete`"
+            )
+        draft, root = minari.storage.get_dataset_path().resolve() / f".draft-{os.getpid()}", os.environ.get(ROOT)
+        try:
+            shutil.rmtree(draft, ignore_errors=True)
+            os.environ[ROOT] = str(draft)
+            description = f"{len(buffers):,} episodes of {batch.data} data from hard-cmdp"
+            minari.create_dataset_from_buffers(
+                name, buffers, env=gymnasium.make(spec), algorithm_name=batch.data, description=description, **scores
+            )
+            _set_root(root)
+            if (namespace := name.rpartition("/")[0]) and namespace not in minari.namespace.list_local_namespaces():
+                minari.namespace.create_namespace(namespace)
+            (draft / name).rename(target)
+        finally:
+            _set_root(root)
+            shutil.rmtree(draft, ignore_errors=True)
+
+
+def _set_root(root: str | None) -> None:
+    os.environ.pop(ROOT, None)
+    os.environ.update({} if root is None else {ROOT: root})
+
+
+def _spec(construction: Construction, env: Any, params: Mapping[str, Any]) -> EnvSpec:
+    """One of ours is named by its class and its parameters. A user's is named as they did, by its file's full path."""
+    kind, known = type(construction), catalogue.env_id(construction)
+    if kind.__module__.startswith("hardcmdp."):
+        defaults = {field.name: field.default for field in dataclasses.fields(kind)}
+        own = {key: value for key, value in construction.parameters().items() if repr(value) != repr(defaults[key])}
+        kwargs = {"construction": f"{kind.__module__}:{kind.__name__}", **own, **params}
+    else:
+        kwargs = {"construction": _path(env), **params}
+    env_id = f"{registry.NAMESPACE}/{known}" if known in registry.CONSTRUCTIONS else f"{known}-v0"
+    try:
+        kwargs = json.loads(json.dumps(kwargs, default=lambda value: value.tolist()))
+        arguments = {key: value for key, value in kwargs.items() if key != "construction"}
+        same = catalogue.as_made(kwargs["construction"], arguments)[0].identity() == construction.identity()
+    except (AttributeError, checks.UsageError):
+        same = False
+    if not (same or kind.__module__.startswith("hardcmdp.")):
+        raise checks.UsageError(
+            'Minari must be able to make the environment again, so name it as "file.py:Class" or "module:Class", '
+            "with parameters that are numbers, text or arrays"
+        )
+    return dataclasses.replace(gymnasium.spec(f"{registry.NAMESPACE}/Tree-v0"), id=env_id, kwargs=kwargs)
+
+
+def _path(env: Any) -> Any:
+    """How another process, in another folder, can find it."""
+    if isinstance(env, str) and not (":" in env and env.rpartition(":")[2].isidentifier()):  # an id
+        source, _, name = env.rpartition(":")
+        env = env if source else catalogue.portable(name)
+    if isinstance(env, type) and env.__module__ != "__main__":
+        env = f"{env.__module__}:{env.__qualname__}"
+    if not isinstance(env, str):
+        return env
+    source, _, name = env.rpartition(":")
+    local = Path(source if source.endswith(".py") else f"{source}.py")
+    return f"{local.resolve()}:{name}" if local.is_file() else env
+
+
+def _scores(construction: Construction, model: Any) -> dict[str, float]:
+    """The exact values of the uniform policy and of the optimum. None for a problem too large to plan in."""
+    try:
+        best = construction.optimal_value(model)
+        lost = regrets(construction, Uniform(construction.n_actions), construction.truth(model))[0]
+    except checks.UsageError as error:
+        warnings.warn(f"the dataset has no reference scores. {error}", stacklevel=1)
+        return {}
+    return {"ref_min_score": float(best - lost * construction.regret_unit), "ref_max_score": best} if lost > 0 else {}

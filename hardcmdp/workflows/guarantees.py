@@ -1,0 +1,98 @@
+"""What Murphy's theorems promise of one run of batch Q-learning, term by term."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from hardcmdp import checks
+from hardcmdp.algorithms.trial.least_squares import Linear, linear_fits, residuals
+from hardcmdp.algorithms.trial.stages import counted_stages
+from hardcmdp.bounds import murphy
+from hardcmdp.layout import columns
+from hardcmdp.measuring.setting import Setting
+from hardcmdp.theory import population
+
+
+@dataclass(frozen=True)
+class Guarantees:
+    constants: murphy.Constants
+    samples: dict[str, float]
+    """log₁₀ of the n at which each bound's complexity term is `epsilon`."""
+    terms: dict[str, murphy.Terms]
+    """log₁₀ of each bound's three terms, at the n given."""
+    value_error: float
+    """What they bound in this run: E|V_π̃(O_0) − V_π(O_0)|, where π̃ is the policy of the projection Q̄."""
+    regret: float
+    """E[V*(O_0) − V_π(O_0)], which is the same where the features express Q*."""
+    radius: float
+    """The M_Θ behind `terms`. The theorems speak only of members of the class, so its ball grows to hold the fit."""
+
+    def __str__(self) -> str:
+        c = self.constants
+        rows = ([name, *map(_power, (self.samples[name], *terms))] for name, terms in self.terms.items())
+        lines = [
+            f"T + 1 = {c.stages}, L = {c.exploration_bound:.3g}, p = {c.dimension}, M′ = {c.difference_bound:.3g} "
+            f"(Theorem 1) and {c.gradient_bound:.3g} (Theorem 2), M_Θ = {c.coefficient_bound:.3g}, "
+            f"M_Q = {c.feature_bound:.3g}, η = {c.eigenvalue:.3g}",
+            f"In this run: value error {self.value_error:.3g}, regret {self.regret:.3g}, M_Θ = {self.radius:.3g}",
+            columns(["", "n asked for", *murphy.Terms._fields], rows),
+        ]
+        return "\n".join(lines + ["Theorem 2 does not apply: η = 0."] * (not c.eigenvalue))
+
+
+def guarantees(
+    env: Any,
+    n: int,
+    *,
+    params: Mapping[str, Any] | None = None,
+    features: str | None = None,
+    epsilon: float = 0.1,
+    delta: float = 0.1,
+    seed: int = 0,
+) -> Guarantees:
+    """Fit batch Q-learning to n trajectories of a finite trial, and evaluate Theorems 1 and 2 on it, with Q̃ = Q̄.
+
+    `epsilon` is the value error for which the sample sizes are given.
+    """
+    experiment = Setting(env, "batch-q", params or {}, {"features": features}).experiment()
+    model = experiment.model or 0
+    exact = population.Population(experiment.construction, model=model, features=features)
+    constants = population.constants(exact.trial, exact.features, model)
+    epsilon = checks.real("epsilon", epsilon, 0)
+    n, rng = checks.integer("n", n, 1, experiment.feed.limit()), np.random.default_rng(checks.integer("seed", seed, 0))
+    rows = counted_stages(experiment.feed.sampler().draw(exact.trial.truth(model), n, rng), exact.features)
+    fits = linear_fits(rows)
+
+    gradients, excess = [], []
+    for t, (stage, gap, theta) in enumerate(zip(rows, residuals(rows, fits), exact.coefficients(), strict=True)):
+        rival = gap + fits[t](stage.features) - Linear(theta[None])(stage.features)  # Q̃_t, on the same targets
+        excess.append((stage.weight * (gap**2 - rival**2)).sum() / n)
+        gradients.append(np.linalg.norm((stage.weight * gap) @ stage.features[0]) / n)
+    limit, learned = exact.projection(), exact.greedy(exact.linear([fit.coefficients[0] for fit in fits]))
+    mismatch = _clean(limit - exact.q(exact.greedy(limit)))  # Q̃ − Q_π̃
+    misfit = exact.expectation(mismatch**2)
+    radius = max(float(np.linalg.norm(fit.coefficients)) for fit in fits)
+    widened = population.constants(exact.trial, exact.features, model, radius)
+
+    samples, terms = {}, {}
+    for name, corrected in (("Theorem 1", False), ("Theorem 1, corrected", True)):
+        samples[name] = murphy.theorem_1_samples(constants, value_error=epsilon, delta=delta, corrected=corrected)
+        terms[name] = murphy.theorem_1_terms(widened, _clean(excess), misfit, n=n, delta=delta, corrected=corrected)
+    if constants.eigenvalue:
+        samples["Theorem 2"] = murphy.theorem_2_samples(constants, value_error=epsilon, delta=delta)
+        distance = exact.distance(mismatch, np.zeros_like(mismatch))
+        terms["Theorem 2"] = murphy.theorem_2_terms(widened, _clean(gradients), distance, n=n, delta=delta)
+    value_error = exact.start @ abs(exact.v(exact.greedy(limit)) - exact.v(learned))[0]
+    lost = _clean([value_error, exact.generalization_error(learned)]).tolist()
+    return Guarantees(constants, samples, terms, lost[0], lost[1], widened.coefficient_bound)
+
+
+def _clean(values: Any) -> Any:
+    """Rounding error as 0, since the theorems would multiply it beyond recognition."""
+    return np.where(np.abs(values) < 1e-12, 0, values)
+
+
+def _power(log: float) -> str:
+    return f"{10**log:.3g}" if log < 300 else f"1e+{log:.0f}"

@@ -1,0 +1,112 @@
+"""Episodes for other tools: CSV, NumPy's .npz, and Minari datasets."""
+
+import functools
+import io
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hardcmdp import checks, files
+from hardcmdp.arrays import MAX_ENTRIES
+from hardcmdp.envs import catalogue
+from hardcmdp.envs.observing.views import View
+from hardcmdp.envs.sampling import source_of
+from hardcmdp.envs.sampling.episodes import Batch, Episodes, draw
+from hardcmdp.envs.trial import Trial
+from hardcmdp.workflows import datasets
+
+
+def sample(
+    env: Any,
+    episodes: int,
+    *,
+    params: Mapping[str, Any] | None = None,
+    data: str = "explore",
+    concentratability: float | None = None,
+    seed: int = 0,
+    out: str | os.PathLike[str] | None = None,
+    wide: bool = False,
+    minari: str | None = None,
+) -> Batch:
+    """Draw episodes, and write them if asked. `params` are those of `gym.make`, `model` and the view's included.
+
+    `out` is a .csv file with a row for each step, or with `wide` a row for each participant of a trial; or a .npz file
+    with the arguments of d3rlpy's MDPDataset. `minari` is the id of a dataset to create, such as "hardcmdp/tree-v0".
+    """
+    construction, model, view = catalogue.as_made(env, params or {})
+    if concentratability is not None and data != "iid":
+        raise checks.UsageError(f"concentratability shapes μ, so it needs iid data, not {data}")
+    source = source_of(
+        construction, checks.choice("kind of data", data, ["explore", "expert", "iid"]), concentratability
+    )
+    count = checks.integer("episodes", episodes, 1, MAX_ENTRIES // (construction.horizon * (view.width + 2)))
+    suffix = None if out is None else checks.choice("kind of file", Path(out).suffix.lower(), [".csv", ".npz"])
+    if wide and not (suffix == ".csv" and isinstance(construction, Trial)):
+        raise checks.UsageError("wide gives one row for each participant, so it needs a trial and a .csv file")
+    if not source.trajectories and (suffix == ".npz" or minari is not None):
+        raise checks.UsageError(
+            "iid samples are not trajectories, which .npz and Minari hold. Write them to a .csv file"
+        )
+
+    rng = np.random.default_rng(checks.seed("seed", seed))
+    drawn = draw(source, functools.partial(construction.variants, model), (1, count), rng)
+    batch = drawn.batch(view)
+    if minari is not None:
+        datasets.create(batch, minari, env, params or {})
+    if out is not None and suffix == ".npz":
+        files.write(Path(out), _npz(batch))
+    elif out is not None:
+        files.write(Path(out), (_wide(drawn) if wide else _long(batch, view)).to_csv(index=False, lineterminator="\n"))
+    return batch
+
+
+def _terminals(batch: Batch) -> Any:
+    last = (np.arange(batch.actions.shape[1]) == batch.actions.shape[1] - 1) & (batch.data != "iid")
+    return np.broadcast_to(last, batch.actions.shape)
+
+
+def _long(batch: Batch, view: View) -> pd.DataFrame:
+    columns = {
+        "episode": np.indices(batch.actions.shape)[0],
+        **{name: batch.observations[..., entry] for entry, name in enumerate(view.names)},
+        "action": batch.actions,
+        "reward": batch.rewards,
+        **{f"next_{name}": batch.next_observations[..., entry] for entry, name in enumerate(view.names)},
+        "terminated": _terminals(batch).astype(int),
+    }
+    return pd.DataFrame({name: _tidy(column.ravel()) for name, column in columns.items()})
+
+
+def _wide(drawn: Episodes[Trial]) -> pd.DataFrame:
+    """O1, A1, R1, O2, …, numbered from 1 as statisticians do. A participant who is not randomized has a blank."""
+    trial = drawn.construction
+    columns: dict[str, Any] = {}
+    for stage, (state, action, reward, _) in enumerate(drawn.steps, 1):
+        seen, treatment = trial.observation(state[0]).T, pd.Series(trial.treatment(state[0], action[0]), dtype="Int64")
+        columns |= {f"O{stage}" + f"_{entry}" * (len(seen) > 1): _tidy(values) for entry, values in enumerate(seen)}
+        columns |= {
+            f"A{stage}": treatment.mask((treatment == 0) & (trial.n_actions == 2)),
+            f"R{stage}": _tidy(reward[0]),
+        }
+    return pd.DataFrame(columns)
+
+
+def _tidy(column: Any) -> Any:
+    return column.astype(np.int64) if (column % 1 == 0).all() and abs(column).max() < 2**62 else column
+
+
+def _npz(batch: Batch) -> bytes:
+    content = io.BytesIO()
+    np.savez_compressed(
+        content,
+        observations=batch.observations.reshape(batch.actions.size, -1),
+        actions=batch.actions.ravel(),
+        rewards=batch.rewards.ravel(),
+        terminals=_terminals(batch).ravel().astype(np.float32),
+        action_size=batch.construction.n_actions,
+    )
+    return content.getvalue()

@@ -1,0 +1,157 @@
+"""Learners across a suite of problems, beside our best learner and the lower bound."""
+
+import contextlib
+import dataclasses
+import math
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from hardcmdp import checks
+from hardcmdp.algorithms import catalogue
+from hardcmdp.envs.sampling import KINDS
+from hardcmdp.measuring import runs
+from hardcmdp.measuring.setting import Setting
+from hardcmdp.parallel.workers import Workers
+from hardcmdp.reporting.scores import Scores
+from hardcmdp.studykit import Panel, Rate, Study, Sweep, running, verdicts
+from hardcmdp.studykit.record import Line, Record
+from hardcmdp.workflows.suite import AS_IT_STANDS, SUITE
+
+OURS = " (ours)"
+
+
+def score(
+    learners: Any,
+    *,
+    envs: Iterable[str] | None = None,
+    options: Mapping[str, Any] | None = None,
+    data: str | None = None,
+    truth: str = "average",
+    precision: float = 0.25,
+    min_samples: int = 0,
+    max_samples: int = 4096,
+    max_runs: int = 400,
+    seed: int = 0,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    progress: bool = False,
+) -> Scores:
+    """Measure one learner, or a list of them, at three sizes of each problem of the suite, or of those in `envs`.
+
+    Each is set beside the best of ours on the same data; on `online` data, beside the best on `explore` data.
+    `max_samples` and `max_runs` cap each of its measurements, the second for each model if `truth` is "worst". A
+    problem that is not in the suite is measured as it stands, at one size.
+    """
+    given = list(learners) if isinstance(learners, list | tuple) else [learners]
+    names = [env.split("/")[-1] if env.split("/")[-1] in SUITE else env for env in envs or SUITE]
+    seed, precision = checks.seed("seed", seed), checks.real("precision", precision, 0, 1)
+    if data is not None:
+        checks.choice("kind of data", data, KINDS)
+    panels, skipped = [], []
+    for env in dict.fromkeys(names):
+        problem, series = SUITE.get(env, AS_IT_STANDS), []
+        for learner in given:
+            setting = Setting(env, learner, problem.params, options or {}, data, truth=truth)
+            try:
+                series.append(
+                    _sweep(setting, precision, min_samples=min_samples, max_samples=max_samples, max_runs=max_runs)
+                )
+            except catalogue.Misfit as reason:
+                skipped.append(f"{env}: {reason}")
+        for kind in dict.fromkeys(
+            "explore" if one.setting.data == "online" else one.setting.data for one in list(series)
+        ):
+            series += _ours(env, kind, truth, precision)
+        if series:
+            panels.append(
+                Panel(env, problem.variable, series, scales=("linear" if problem.exponential else "log", "log"))
+            )
+    if not panels:
+        raise checks.UsageError(f"nothing can be scored. {' '.join(f'{reason}.' for reason in skipped[:2])}")
+
+    study = Study("score", "How many samples does each learner need?", panels)
+    with Workers(jobs, scheduler) as workers:
+        done = running.perform(running.tasks(study, seed, precision), workers, progress)
+        counts = {(task.key, str(task.value)): rows for task, rows in done}
+    record = _keep_best(Record(study.describe(), seed, precision, counts))
+    for line in record.lines:
+        for value, censored in zip(line.values, line.points("m*").censored, strict=True):
+            if censored and not line.label.endswith(OURS):
+                skipped.append(
+                    f"{line.construction}, {line.variable} = {value}: {line.label} "
+                    f"beyond m = {max_samples:,}, or {max_runs:,} runs"
+                )
+    rows = tuple(_row(line, lines, study.series()[line.key]) for lines in record.panels for line in lines)
+    return Scores(rows, tuple(skipped), record)
+
+
+def _sweep(setting: Setting, precision: float, suffix: str = "", **caps: Any) -> Sweep:
+    problem = SUITE.get(setting.env, AS_IT_STANDS)
+    experiment = Sweep(setting, problem.variable, problem.values).at(problem.values[-1])[0].experiment()
+    if "max_runs" in caps:
+        caps["max_runs"] = checks.integer("max_runs", caps["max_runs"], 1) * len(experiment.models())
+    runs.goal(experiment, 0.1, precision, **caps)  # which refuses bad caps now, rather than in a worker
+    kind = experiment.source.kind
+    claims = [problem.floors[kind]] if kind in problem.floors else []
+    label = f"{experiment.learner.label}, {kind}{suffix}"
+    return Sweep(dataclasses.replace(setting, data=kind), problem.variable, problem.values, claims, label=label, **caps)
+
+
+def _ours(env: str, kind: str | None, truth: str, precision: float) -> list[Sweep]:
+    found = []
+    for name in (name for name, learner in catalogue.LEARNERS.items() if learner.rival):
+        with contextlib.suppress(catalogue.Misfit):
+            sweep = _sweep(
+                Setting(env, name, SUITE.get(env, AS_IT_STANDS).params, data=kind, truth=truth), precision, OURS
+            )
+            found.append(dataclasses.replace(sweep, precision=0.2))  # they are cheap, so the doubt is the guest's
+    return found
+
+
+def _keep_best(record: Record) -> Record:
+    """Of our learners on each kind of data, only the one that needs least at the largest size."""
+    panels = []
+    for panel, lines in zip(record.study.panels, record.panels, strict=True):
+        ours = sorted(
+            (line for line in lines if line.label.endswith(OURS)), key=lambda line: -line.points("m*").value[-1]
+        )
+        kept = {line.key for line in {line.data: line for line in ours}.values()}
+        kept |= {line.key for line in lines if not line.label.endswith(OURS)}
+        panels.append(dataclasses.replace(panel, series=[series for series in panel.series if series.key in kept]))
+    return dataclasses.replace(record, study=dataclasses.replace(record.study, panels=panels))
+
+
+def _row(line: Line, lines: list[Line], sweep: Any) -> dict[str, Any]:
+    value, low, high, censored = (part[-1] for part in line.points("m*"))
+    rate, floor = line.rate(), next(iter(line.claims), None)
+    comparison = ""
+    for other in lines:
+        if (
+            other.label.endswith(OURS)
+            and not line.label.endswith(OURS)
+            and other.data == line.data.replace("online", "explore")
+        ):
+            _, below, above, _ = (part[-1] for part in other.points("m*"))
+            comparison = "needs more" if low > above else "needs fewer" if high < below else "no clear difference"
+            comparison = "not measured: raise the caps" if censored and low <= above else comparison
+    models = sweep.at(sweep.values[-1])[0].experiment().models() if line.truth == "worst" else None
+    worst = models and models[line.estimates[-1].worst]
+    constants = isinstance(floor, Rate) and floor.constants
+    return {
+        "env": line.construction,
+        "size": f"{line.variable} = {line.values[-1]}" if len(line.values) > 1 else "as it stands",
+        "learner": line.learner + OURS * line.label.endswith(OURS),
+        "data": line.data,
+        "m_star": None if censored else int(value),
+        "m_low": int(low),
+        "m_high": int(high) if math.isfinite(high) else None,
+        "censored": bool(censored),
+        "largest_m": max(map(max, line.curves()[-1].values())),
+        "truth": line.truth,
+        "worst_model": worst,
+        "growth": line.growth,
+        **dict(zip(("rate", "rate_low", "rate_high"), rate or [None] * 3, strict=True)),
+        "lower_bound": float(line.points(str(floor.bound)).value[-1]) if floor and constants else None,
+        "lower_rate": verdicts.predicted(line, floor) if isinstance(floor, Rate) and rate else None,
+        "comparison": comparison,
+    }

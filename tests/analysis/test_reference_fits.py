@@ -1,0 +1,49 @@
+"""Three public trials, against `qLearn` with `lm` in R's DynTxRegime 4.15. The tables are not part of the project."""
+
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from hardcmdp.analysis.fit import fit_table
+
+TABLES = Path(__file__).resolve().parents[3] / "shared" / "trial-tables"
+pytestmark = pytest.mark.skipif(not TABLES.is_dir(), reason="../shared/trial-tables is absent")
+
+
+@pytest.fixture(params=[Path, pd.read_csv], ids=["file", "frame"])
+def table(request):
+    return lambda name: request.param(TABLES / name)
+
+
+def test_bmi_whose_treatments_are_words(table):
+    fit = fit_table(
+        table("bmi.csv"),
+        outcome="y",
+        treatments=["A1", "A2"],
+        models=["A1 * (race + parentBMI + baselineBMI)", "A2 * (race + parentBMI + month4BMI)"],
+    )
+    assert fit.value == pytest.approx(8.3747863909, abs=1e-8)
+    assert [stage.recommended for stage in fit.stages] == [{"CD": 121, "MR": 89}, {"CD": 98, "MR": 112}]
+
+
+def test_two_stage_with_its_coefficients(table):
+    fit = fit_table(table("two_stage.csv"), outcome="Y", treatments=["A1", "A2"], models=["X1 * A1", "X2 * A2"])
+    assert fit.value == pytest.approx(5.3034480071, abs=1e-8)
+    assert [stage.recommended for stage in fit.stages] == [{"0": 44, "1": 956}, {"0": 331, "1": 669}]
+    assert fit.stages[0].coefficients == pytest.approx(
+        {"Intercept": 5.0733410182, "X1": -0.0891427313, "A1[T.1]": 0.2283337357, "X1:A1[T.1]": 0.1333573877}, abs=1e-8
+    )
+
+
+def test_adhd_whose_responders_carry_their_outcome_back(table):
+    fit = fit_table(
+        table("adhd.csv"),
+        outcome="y",
+        treatments=["a1", "a2"],
+        models=["o11 + o12 + o14 + a1 * o13", "o11 + o12 + o13 + o14 + o21 + a2 * (a1 + o22)"],
+        blank_treatment="carry",
+    )
+    assert fit.value == pytest.approx(3.7360670295, abs=1e-8)
+    assert [stage.recommended for stage in fit.stages] == [{"-1": 47, "1": 103}, {"-1": 52, "1": 47}]
+    assert [stage.participants for stage in fit.stages] == [150, 99]
