@@ -6,12 +6,15 @@ from typing import Any
 
 from hardcmdp import checks, loading
 from hardcmdp.algorithms.adapters import estimators, scikit
+from hardcmdp.algorithms.adapters.counted import CountLearner
 from hardcmdp.algorithms.adapters.stable_baselines import StableBaselines
 from hardcmdp.algorithms.adapters.users import UserLearner
 from hardcmdp.algorithms.cmdp.dpl import DirectPolicyLearning
 from hardcmdp.algorithms.cmdp.fqi import FittedQIteration
 from hardcmdp.algorithms.cmdp.halving import Halving
-from hardcmdp.algorithms.cmdp.likelihood import ModelBased, Posterior
+from hardcmdp.algorithms.cmdp.lcb import Pessimist
+from hardcmdp.algorithms.cmdp.likelihood import ModelBased, Posterior, PosteriorSampling
+from hardcmdp.algorithms.cmdp.ucbvi import Optimist
 from hardcmdp.algorithms.protocols import Learner
 from hardcmdp.algorithms.trial.policy_search import PolicySearch
 from hardcmdp.algorithms.trial.q_learning import BatchQ, IncrementalQ
@@ -22,6 +25,7 @@ from hardcmdp.envs.trial import Trial
 
 _CLASSES: tuple[type[Learner], ...] = (
     *(DirectPolicyLearning, ModelBased, Posterior, FittedQIteration, Halving),
+    *(Pessimist, Optimist, PosteriorSampling),
     *(BatchQ, IncrementalQ, StructuralRiskQ, PolicySearch),
 )
 LEARNERS = {learner.name: learner for learner in _CLASSES}
@@ -51,24 +55,53 @@ def build(learner: Any, options: Mapping[str, Any], construction: Construction) 
         found = loading.call(found, options, f"option of {kind.name if kind in _CLASSES else kind.__name__}")
     elif options:
         raise checks.UsageError(f"options go to a learner's class, and this {kind.__name__} is already made")
-    if kind in _CLASSES:
-        return found  # type: ignore[no-any-return]
-    methods = {"fit": ("batch", "rng"), "learn": ("env", "m", "rng")}
-    if not any(hasattr(found, method) for method in methods):
-        raise checks.UsageError(f"{kind.__name__} is no learner: it needs fit(batch, rng) or learn(env, m, rng)")
-    for method, arguments in methods.items():
-        try:
-            if hasattr(found, method):
-                inspect.signature(getattr(found, method)).bind(*arguments)
-        except TypeError:
-            raise checks.UsageError(f"{kind.__name__}.{method} must take ({', '.join(arguments)})") from None
-    return UserLearner(learner=found)
+    return found if isinstance(found, Learner) else _users(found)
+
+
+def takes(learner: Any, option: str) -> bool:
+    """Whether the learner, as `build` takes it, has the option."""
+    found: Any = (
+        (loading.load(learner) if ":" in learner else LEARNERS.get(learner)) if isinstance(learner, str) else learner
+    )
+    if not isinstance(found, type):
+        return hasattr(found, "get_params") and option in found.get_params()
+    parameters = inspect.signature(found).parameters
+    return option in parameters or any(one.kind is one.VAR_KEYWORD for one in parameters.values())
+
+
+def _users(found: Any) -> Learner:
+    """`fit` and `learn` come first, so that a method which happens to be called `query` changes nothing."""
+    name, counts = type(found).__name__, ("counts", "rng")
+    on_rows = {"fit": ("batch", "rng"), "learn": ("env", "m", "rng")}
+    on_counts = {"fit_counts": counts, "plan_episode": counts, "query": ("simulator", "m", "rng")}
+    for adapter, methods in ((UserLearner, on_rows), (CountLearner, on_counts)):
+        defined = [method for method in methods if hasattr(found, method)]
+        for method in defined:
+            try:
+                inspect.signature(getattr(found, method)).bind(*methods[method])
+            except TypeError:
+                raise checks.UsageError(f"{name}.{method} must take ({', '.join(methods[method])})") from None
+        if "plan_episode" in defined and "fit_counts" not in defined:
+            raise checks.UsageError(
+                f"{name} has plan_episode, and needs fit_counts(counts, rng) for what it recommends"
+            )
+        if defined:
+            return adapter(learner=found)
+    raise checks.UsageError(
+        f"{name} is no learner: it needs fit(batch, rng) or learn(env, m, rng), or on counts "
+        "fit_counts(counts, rng) or query(simulator, m, rng)"
+    )
 
 
 def _takes_batches(kind: type) -> bool:
     """Whether a class that inherits from scikit-learn, for its `get_params`, is a learner in our sense."""
     names = list(inspect.signature(kind.fit).parameters)[1:] if hasattr(kind, "fit") else []
-    return hasattr(kind, "learn") or names[:1] == ["batch"] or names[1:2] == ["rng"]
+    return (
+        hasattr(kind, "learn")
+        or (hasattr(kind, "fit_counts") and not names)
+        or names[:1] == ["batch"]
+        or names[1:2] == ["rng"]
+    )
 
 
 def _estimator(found: Any, options: dict[str, Any], construction: Construction) -> Learner:
@@ -89,23 +122,22 @@ class Misfit(checks.UsageError):
     """A learner that is not made for a problem, or for a kind of data."""
 
 
-def fitting_source(learner: Learner, construction: Construction, kind: str, concentratability: float | None) -> Source:
+def fitting_source(learner: Learner, construction: Construction, kind: str, **shapes: Any) -> Source:
     """The source of data. A learner that is not made for it or for the problem is refused, with what would work."""
-    if concentratability is not None and checks.choice("kind of data", kind, KINDS) != "iid":
-        raise checks.UsageError(f"concentratability shapes μ, so it needs iid data, not {kind}")
     fitting = [name for name, other in LEARNERS.items() if isinstance(construction, other.problems)]
     if not isinstance(construction, learner.problems):
         family = "trials" if learner.problems is Trial else "contextual MDPs"
         raise Misfit(
             f"{learner.label} is for {family}, and {type(construction).__name__} is not one. Use {', '.join(fitting)}"
         )
-    if checks.choice("kind of data", kind, KINDS) not in learner.kinds:
+    imitates = shapes.get("expert_share") is not None and "expert" in learner.kinds
+    if checks.choice("kind of data", kind, KINDS) not in learner.kinds and not imitates:
         others = ", ".join(name for name in fitting if kind in LEARNERS[name].kinds)
         others = others or ("a learner of your own with learn(env, m, rng)" if kind == "online" else "")
         hint = f"; for {kind} data use {others}" if others else ""
         raise Misfit(f"{learner.label} cannot use {kind} data. It takes {', '.join(learner.kinds)}{hint}")
     try:
-        source = source_of(construction, kind, concentratability)
+        source = source_of(construction, kind, **shapes)
         learner.check(construction)
     except checks.UsageError as error:
         raise Misfit(str(error)) from None

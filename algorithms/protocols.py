@@ -2,14 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from hardcmdp import checks
 from hardcmdp.arrays import Floats, Hashes, Ints
 from hardcmdp.envs.construction import Construction
-from hardcmdp.envs.exact import Greedy, Policy, planning_cost
+from hardcmdp.envs.exact import Greedy, Policy, kernel_of, planning_cost
 from hardcmdp.envs.sampling import Counts, Episodes, Simulator, distinct
 
 
@@ -31,19 +31,23 @@ class Learner:
     # The protocols. Each returns one policy for each run, or action values [run, context, step, state, action].
 
     def fit_counts(self, counts: Counts[Any], rng: np.random.Generator) -> Policy | Floats:
-        raise NotImplementedError
+        raise NotImplementedError(f"{self.label} needs fit_counts")
 
     def fit_episodes(self, episodes: Episodes[Any], rng: np.random.Generator) -> Policy:
         """If it `needs_rows`."""
-        raise NotImplementedError
+        raise NotImplementedError(f"{self.label} needs fit_episodes")
 
     def query(self, simulator: Simulator, m: int, rng: np.random.Generator) -> Policy | Floats:
         """From `active` data."""
-        raise NotImplementedError
+        raise NotImplementedError(f"{self.label} needs query")
+
+    def plan_episode(self, counts: Counts[Any], rng: np.random.Generator) -> Floats:
+        """On `online` data: the action values to play by in the next episode. `fit_counts` gives what it recommends."""
+        raise NotImplementedError(f"{self.label} needs plan_episode")
 
     def learn(self, env: Callable[..., Any], construction: Construction, m: int, rng: np.random.Generator) -> Policy:
-        """From `online` data. env(**view) makes the true model's environment."""
-        raise NotImplementedError
+        """From `online` data, if it is not `vectorised`. env(**view) makes the true model's environment."""
+        raise NotImplementedError(f"{self.label} needs learn")
 
     # What measuring needs to know
 
@@ -60,6 +64,19 @@ class Learner:
     def vectorised(self) -> bool:
         """Whether it fits many runs at once."""
         return True
+
+    @property
+    def reads_class(self) -> bool:
+        """Whether it chooses among what the class of models offers, and so knows the truth if there is only one."""
+        return False
+
+    def settings(self) -> dict[str, Any]:
+        """Its options."""
+        return dict(vars(self))
+
+    def fresh(self) -> Self:
+        """The learner for one block of runs."""
+        return self
 
     def check(self, construction: Any) -> None:
         """Refuse a construction that the learner cannot take."""
@@ -95,4 +112,17 @@ def as_policy(answer: Policy | Floats, rng: np.random.Generator) -> Policy:
     """Action values stand for the policy that is greedy in them."""
     if isinstance(answer, Policy):
         return answer
+    if np.ndim(answer) != 5 or np.isnan(answer).any():
+        raise checks.UsageError("action values must be [run, context, step, state, action], with no NaN")
     return Greedy(lambda at: answer[at.run, at.context, at.step, at.state], len(answer), rng)
+
+
+def need_rewards_within(learner: Learner, construction: Construction, highest: float) -> None:
+    """For a learner that clips its values."""
+    kernel = kernel_of(construction)
+    means = np.vecdot(kernel.probability, kernel.reward)
+    if means.min() < -1e-12 or means.max() > highest + 1e-12:
+        raise checks.UsageError(
+            f"{learner.label} needs mean rewards from 0 to {highest:g}, and these go from {means.min():g} to "
+            f"{means.max():g}. Shift or scale them"
+        )

@@ -38,6 +38,12 @@ def accepts(problem: Any, parameter: str) -> bool:
     return callable(found) and parameter in inspect.signature(found).parameters
 
 
+def has_parameter(problem: Any, parameter: str) -> bool:
+    """The same, also of a problem that is already built."""
+    found = find(problem)
+    return parameter in found.parameters() if isinstance(found, Construction) else accepts(found, parameter)
+
+
 def construct(problem: Any, /, **parameters: Any) -> Construction:
     """Build a construction from its id, from "module:Class", from a class, or from another construction."""
     found = find(problem)

@@ -9,7 +9,7 @@ from hardcmdp import checks
 from hardcmdp.arrays import Floats, Ints, derived
 from hardcmdp.envs.construction import Construction
 from hardcmdp.envs.dynamics import assignment_of
-from hardcmdp.envs.exact import PolicyClass, kernel_of, largest, plans
+from hardcmdp.envs.exact import PolicyClass, coverage, kernel_of, plans
 from hardcmdp.envs.observing import views
 
 
@@ -62,26 +62,15 @@ class CMDP(Construction):
 
     def concentratability(self, mu: Any = None) -> float:
         """Assumption 5.1's C for μ [state, action], uniform by default: the largest ν(s, a)/μ(s, a) of any policy."""
-        table, rarest = kernel_of(self), checked_mu(self, mu).min(1)
-        chance, start = self.start_law()
-        probability = table.probability[np.unique(assignment_of(self))]
-        worst = 0.0
-        for target in np.argsort(rarest, kind="stable"):
-            if worst * rarest[target] >= 1 - 1e-12:  # even a sure visit to a later state would give no more
-                break
-            reach = np.zeros(probability.shape[:2])  # [variant, state] the best chance of being there k steps on
-            reach[:, target] = 1
-            for _ in range(self.horizon):
-                if (visit := (reach[:, start] @ chance).max()) > 0:
-                    worst = max(worst, visit / rarest[target] if rarest[target] else np.inf)
-                reach = largest(np.einsum("vsao,vsao->vsa", probability, reach[:, table.successor]))
-        return float(worst)
+        return float(coverage.all_policies(self, np.unique(assignment_of(self)), checked_mu(self, mu)) or 0)
 
 
 def checked_mu(cmdp: CMDP, mu: Any) -> Floats:
     """[state, action] a user's μ, or for None the CMDP's own."""
     shape = cmdp.n_states, cmdp.n_actions
-    return checks.distribution("mu", checks.array("mu", cmdp.mu() if mu is None else mu, shape).ravel()).reshape(shape)
+    law = checks.array("mu", cmdp.mu() if mu is None else mu, shape)
+    checks.probabilities("mu", law)
+    return checks.distribution("mu", law.ravel()).reshape(shape)
 
 
 @derived

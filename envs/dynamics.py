@@ -186,7 +186,7 @@ class Dynamics(Sizes, Deriving):
     @derived
     def identity(self) -> str:
         """The class and its parameters as text, which seeds the runs. Arrays appear as hashes."""
-        parameters = json.dumps(self.parameters(), sort_keys=True, default=_summary)
+        parameters = json.dumps(self.parameters(), sort_keys=True, default=summary)
         return f"{type(self).__name__}{parameters}"
 
     def __post_init__(self) -> None:
@@ -262,7 +262,8 @@ def _plain(value: Any, kind: Any) -> Any:
     return tuple(value) if isinstance(value, list) else value
 
 
-def _summary(value: Any) -> str:
+def summary(value: Any) -> str:
+    """A short text that stands for an array or an object."""
     if isinstance(value, np.ndarray):
         return f"{value.shape} {hashlib.sha256(np.ascontiguousarray(value).tobytes()).hexdigest()}"
     return type(value).__name__

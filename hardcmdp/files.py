@@ -1,9 +1,13 @@
-"""Writing files whole or not at all, and keeping users' text as text."""
+"""Reading arrays, writing files whole or not at all, and keeping users' text as text."""
 
 import os
+import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from hardcmdp.checks import UsageError
 
@@ -15,6 +19,16 @@ def naming(path: Path, verb: str) -> Iterator[None]:
         yield
     except OSError as error:
         raise UsageError(f"cannot {verb} {path}: {error.strerror or error}") from None
+
+
+def arrays(path: Path) -> Any:
+    """A .npy file's array, or a .npz file's arrays by name. Nothing is ever unpickled."""
+    with naming(path, "read"), path.open("rb") as file:
+        try:
+            found = np.load(file, allow_pickle=False)
+            return found if isinstance(found, np.ndarray) else dict(found)
+        except (ValueError, EOFError, zipfile.BadZipFile):
+            raise UsageError(f"{path} is not a whole file of numbers, as numpy.save or numpy.savez writes") from None
 
 
 def write(path: Path, content: bytes | str) -> None:

@@ -7,6 +7,8 @@ NAMES = (
     "model_class_size",
     "context_count",
     "concentratability",
+    "pessimism",
+    "online_regret",
     "fqi_completeness",
     "imitation_realizable",
     "imitation_agnostic",

@@ -5,6 +5,7 @@ import functools
 import numpy as np
 from scipy import integrate, stats
 
+from hardcmdp.measuring import passes
 from hardcmdp.measuring.curve import Tally
 from hardcmdp.measuring.estimate import estimate
 from hardcmdp.measuring.search import Goal, search
@@ -100,3 +101,18 @@ def searched(successes, seed=0, delta=0.1, precision=0.05, max_runs=10**6):
 
 def coverage(found, truth):
     return np.mean([one.m_low <= truth <= (np.inf if one.m_high is None else one.m_high) for one in found])
+
+
+def played(successes, seed, precision, memory):
+    """The estimate of one search by passes. A run keeps its luck from one size to the next with chance `memory`."""
+    goal, rng = Goal(0.1, precision, 0, 10**5, 20_000 * len(successes), 4, len(successes)), np.random.default_rng(seed)
+    sizes = passes.grid(goal)
+
+    def run(asked, curves):
+        for (model, length), runs in asked.items():
+            luck = rng.random(runs)
+            for m in sizes[: sizes.index(length) + 1]:
+                luck = np.where(rng.random(runs) < memory, luck, rng.random(runs))
+                yield (model, m), Tally(runs, np.count_nonzero(luck < successes[model](m)))
+
+    return passes.estimate(passes.search(run, goal), 0.1, precision)

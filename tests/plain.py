@@ -2,6 +2,7 @@
 
 import numpy as np
 
+import hardcmdp
 from hardcmdp.envs.dynamics import assignment_of
 from hardcmdp.envs.exact.kernel import kernel_of
 
@@ -25,3 +26,70 @@ def halving(cmdp, truth, m, rng):
             for some, score in zip(shuffled, scores, strict=True)
         ]
     return np.concatenate(alive)
+
+
+def river_swim():
+    """As in Osband's TabulaRL."""
+    moves, pay = np.zeros((6, 2, 6)), np.zeros((6, 2))
+    moves[range(6), 0, [0, 0, 1, 2, 3, 4]] = 1
+    for state in range(1, 5):
+        moves[state, 1, state - 1 : state + 2] = 0.05, 0.6, 0.35
+    moves[0, 1, :2] = moves[5, 1, 4:] = 0.4, 0.6
+    pay[0, 0], pay[5, 1] = 0.005, 1
+    return hardcmdp.ArrayCMDP(transitions=moves[None, None], rewards=pay[None, None], horizon=20)
+
+
+def ucbvi(env, episodes, rng):
+    """One run through Gymnasium, on an ArrayCMDP of one model and context. Returns its cumulative regret."""
+    problem = env.unwrapped.construction
+    moves, pay, horizon, best = (
+        problem.transitions[0, 0],
+        problem.rewards[0, 0],
+        problem.horizon,
+        problem.optimal_value(),
+    )
+    seen, paid, states, lost = np.zeros(moves.shape), np.zeros(pay.shape), np.arange(len(pay)), 0
+    for _ in range(episodes):
+        n = np.maximum(seen.sum(-1), 1)
+        law, hope, value, true, policy = seen / n[..., None], paid / n + n**-0.5, 0 * n[:, 0], 0 * n[:, 0], []
+        for to_go in range(1, horizon + 1):
+            q = np.minimum(hope + to_go / n + law @ value, to_go)
+            value = q.max(-1)
+            policy.append(((q == value[:, None]) * rng.random(q.shape)).argmax(-1))
+            true = (pay + moves @ true)[states, policy[-1]]
+        lost += best - true[0]
+        state = env.reset()[0][1]
+        for actions in policy[::-1]:
+            observation, reward, *_ = env.step(action := actions[state])
+            seen[state, action, observation[1]] += 1
+            paid[state, action] += reward
+            state = observation[1]
+    return lost
+
+
+class Tabular:
+    """Tabular FQI as a user writes it, on counts."""
+
+    def fit_counts(self, counts, rng):
+        value, q = np.zeros(counts.visits.shape[:-1]), []
+        for _ in range(counts.construction.horizon):
+            q.insert(0, counts.mean_reward + counts.next_mean(value))
+            value = q[0].max(-1)
+        return np.stack(q, axis=2)
+
+
+class TabularOnRows:
+    """The same through `fit`, for one context."""
+
+    data = "iid"
+
+    def fit(self, batch, rng):
+        problem = batch.construction
+        pair = (batch.observations[..., 1] * problem.n_actions + batch.actions).ravel()
+        then, size = batch.next_observations[..., 1].ravel(), problem.n_states * problem.n_actions
+        n, value, policy = np.maximum(np.bincount(pair, minlength=size), 1), np.zeros(problem.n_states), []
+        for _ in range(problem.horizon):
+            q = (np.bincount(pair, batch.rewards.ravel() + value[then], size) / n).reshape(problem.n_states, -1)
+            value = q.max(-1)
+            policy.insert(0, ((q == value[:, None]) * rng.random(q.shape)).argmax(-1))
+        return lambda observation: policy[observation[2]][observation[1]]

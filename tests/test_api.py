@@ -10,9 +10,12 @@ import typer
 
 import hardcmdp
 from hardcmdp import studykit
+from hardcmdp.algorithms.adapters.counted import UserSimulator
 from hardcmdp.analysis.result import TableFit
 from hardcmdp.bounds import murphy, nair
 from hardcmdp.cli.app import app
+from hardcmdp.envs.sampling import Counts
+from hardcmdp.measuring.comparison import Comparison
 from hardcmdp.measuring.result import Point
 from hardcmdp.reporting.scores import Scores
 from hardcmdp.workflows.guarantees import Guarantees
@@ -20,6 +23,10 @@ from hardcmdp.workflows.guarantees import Guarantees
 KERNEL = "outcomes check start context_law assign expert name optimal_value value regret"
 METHODS = {
     hardcmdp.CMDP: f"{KERNEL} state_features mu concentratability",
+    hardcmdp.StepwiseCMDP: "outcomes_at",
+    Counts: "next_mean",
+    UserSimulator: "contexts ask",
+    Comparison: "to_dict",
     hardcmdp.Trial: "observation features noise",
     hardcmdp.Population: "q v advantage occupancy optimal_q greedy linear coefficients projection err err_tilde "
     "eigenvalue expectation distance generalization_error ratio constants",

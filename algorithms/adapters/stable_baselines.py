@@ -23,6 +23,9 @@ class StableBaselines(Adapter):
     options: Mapping[str, Any]
     kinds = ("online",)
 
+    def settings(self) -> dict[str, Any]:
+        return dict(self.options)
+
     def play(self, env: Budget, m: int, rng: np.random.Generator) -> Any:
         from stable_baselines3.common.logger import HumanOutputFormat, Logger
         from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm

@@ -1,5 +1,6 @@
 """Other people's learners: what every adapter shares, and the one for a class with `fit` or `learn`."""
 
+import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -44,6 +45,13 @@ class Adapter(Learner):
     def play(self, env: Budget, m: int, rng: np.random.Generator) -> Any:
         raise NotImplementedError
 
+    def settings(self) -> dict[str, Any]:
+        """An estimator's parameters, or those of an object's attributes that its constructor names."""
+        if hasattr(self.learner, "get_params"):
+            return dict(self.learner.get_params(deep=False))
+        names = inspect.signature(type(self.learner).__init__).parameters
+        return {name: getattr(self.learner, name) for name in list(names)[1:] if hasattr(self.learner, name)}
+
     def check(self, construction: Construction) -> None:
         self.view(construction)
 
@@ -82,12 +90,15 @@ class UserLearner(Adapter):
     def play(self, env: Budget, m: int, rng: np.random.Generator) -> Any:
         return isolation.fresh(self.learner).learn(env, m, rng)
 
+    def possible_kinds(self) -> tuple[str, ...]:
+        return ("explore", "iid", "expert") * hasattr(self.learner, "fit") + ("online",) * hasattr(
+            self.learner, "learn"
+        )
+
     @property
     def kinds(self) -> tuple[str, ...]:  # type: ignore[override]
         """What the learner says in its `data`, else all that its methods allow."""
-        possible = ("explore", "iid", "expert") * hasattr(self.learner, "fit") + ("online",) * hasattr(
-            self.learner, "learn"
-        )
+        possible = self.possible_kinds()
         stated = getattr(self.learner, "data", None) or possible
         kinds = [stated] if isinstance(stated, str) else stated
         return tuple(checks.choice(f"kind of data for {self.label}'s methods", kind, possible) for kind in kinds)

@@ -41,6 +41,10 @@ class DirectPolicyLearning(Learner):
             cmdp.policy_class(), exact.best_at_random(_matches(counts.cells, cmdp.policy_class())(counts.n), rng)
         )
 
+    @property
+    def reads_class(self) -> bool:
+        return self.policies == "class"
+
     def fingerprint(self, construction: CMDP, step: int, pairs: Ints) -> Hashes:
         if self.policies == "tabular":
             return super().fingerprint(construction, step, pairs)

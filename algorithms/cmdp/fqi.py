@@ -21,7 +21,7 @@ def algorithm_1(samples: Sequence[Ints], horizon: int, regress: Callable[[int, F
     """As the paper writes it, for one run's samples (θ, s, a, r, s′). `FittedQIteration` is held to it.
 
     regress(l, targets) returns the member of F, as [θ, s, a], that fits the targets best at the samples' (θ, s, a).
-    Returns Q(·, l) for l = 1 … L steps to go.
+    Every l uses every sample, as the paper's loss does. Returns Q(·, l) for l = 1 … L steps to go.
     """
     context, _, _, reward, following = samples
     q: list[Floats] = []
@@ -58,6 +58,10 @@ class FittedQIteration(Learner):
             return np.asarray(q[at.step, assignment[chosen[at.step][at.run, factor], context], at.state])
 
         return Greedy(values, len(counts.n), rng)
+
+    @property
+    def reads_class(self) -> bool:
+        return self.functions == "class"
 
     def fingerprint(self, construction: CMDP, step: int, pairs: Ints) -> Hashes:
         cells = super().fingerprint(construction, step, pairs)

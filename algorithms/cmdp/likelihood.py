@@ -12,7 +12,7 @@ from hardcmdp.arrays import Floats, Hashes, Ints, derived
 from hardcmdp.envs import exact
 from hardcmdp.envs.cmdp import CMDP
 from hardcmdp.envs.construction import Construction
-from hardcmdp.envs.dynamics import assignment_of
+from hardcmdp.envs.dynamics import assignment_of, variants_of
 from hardcmdp.envs.exact import Greedy, Member, ModelSums, Policy, by_model, consensus
 from hardcmdp.envs.sampling import Cells, Counts
 
@@ -60,6 +60,10 @@ class ModelBased(Learner):
     kinds: ClassVar[tuple[str, ...]] = ("iid", "explore", "expert")
     sees_steps = False
 
+    @property
+    def reads_class(self) -> bool:
+        return True
+
     def fit_counts(self, counts: Counts[CMDP], rng: np.random.Generator) -> Policy | Floats:
         return Member(
             exact.plans(counts.construction), exact.best_at_random(likelihood_sums(counts.cells)(counts.n), rng)
@@ -90,6 +94,28 @@ class Posterior(ModelBased):
 
     def cost(self, construction: CMDP) -> int:
         return construction.n_contexts * max(construction.n_variants, exact.planning_cost(construction))
+
+
+@dataclass(frozen=True, kw_only=True)
+class PosteriorSampling(ModelBased):
+    """Play PLAN in a model drawn from the posterior, from a uniform prior. Recommend PLAN in the likeliest."""
+
+    name = "psrl"
+    kinds = ("online",)
+
+    def plan_episode(self, counts: Counts[CMDP], rng: np.random.Generator) -> Floats:
+        cmdp, scores = counts.construction, likelihood_sums(counts.cells)(counts.n)
+        drawn = (scores + rng.gumbel(size=scores.shape)).argmax(-1)
+        return np.moveaxis(_by_variant(cmdp).take(variants_of(cmdp, drawn).T, axis=-1), (4, 3), (0, 1))
+
+    def cost(self, construction: CMDP) -> int:
+        return max(super().cost(construction), construction.n_contexts * exact.planning_cost(construction))
+
+
+@derived
+def _by_variant(construction: Construction) -> Floats:
+    """[step, state, action, variant] Q*."""
+    return np.moveaxis(exact.optimal_q(construction)[::-1], 1, -1).copy()
 
 
 @derived

@@ -29,7 +29,8 @@ class PolicySearch(TrialLearner):
         states, actions, rewards, _ = (
             np.reshape(part, (trial.horizon, -1)) for part in zip(*episodes.steps, strict=True)
         )
-        weighted = rewards.sum(0) / trial.behaviour_law()[actions].prod(0)
+        chances = [episodes.source.chances(t, states[t], actions[t])[0] for t in range(trial.horizon)]
+        weighted = rewards.sum(0) / np.prod(chances, axis=0)
         _, one, path = np.unique(digest(*states, *actions), return_index=True, return_inverse=True)
         totals = np.bincount(np.repeat(np.arange(runs), m) * len(one) + path, weighted, runs * len(one))
         totals = totals.reshape(runs, len(one))

@@ -17,13 +17,16 @@ from hardcmdp.envs.sampling import Step
 from hardcmdp.envs.trial import Trial
 
 
-def equation_4(trial: Trial, name: str, steps: Sequence[Step]) -> list[Floats]:
-    """Batch Q-learning as the paper writes it, on one run's trajectories. Returns θ_0 … θ_T. `BatchQ` is held to it."""
+def equation_4(trial: Trial, feature_set: str, steps: Sequence[Step]) -> list[Floats]:
+    """Batch Q-learning on one run's trajectories. Returns θ_0 … θ_T. `BatchQ` is held to it.
+
+    θ_t solves 0 = Eₙ[(R_t + max Q_{t+1} − θᵀq_t)·q_tᵀ], and `lstsq` gives the solution of least norm.
+    """
     thetas: list[Floats] = []
-    future: Values = 0  # Q_{T+1} is 0
+    future: Values = 0  # max Q_{t+1}, which is 0 after the last stage
     for t, (history, action, reward, _) in reversed(list(enumerate(steps))):
-        theta = np.linalg.lstsq(trial.features(name, t, history, action), reward + future)[0]
-        future = np.max([features @ theta for features in trial.options_at(name, t, history)], axis=0)
+        theta = np.linalg.lstsq(trial.features(feature_set, t, history, action), reward + future)[0]
+        future = np.max([q @ theta for q in trial.options_at(feature_set, t, history)], axis=0)  # for stage t − 1
         thetas.insert(0, theta)
     return thetas
 

@@ -8,15 +8,16 @@ import numpy as np
 
 from hardcmdp import checks
 from hardcmdp.arrays import Floats, Ints, Values, bisect, derived
-from hardcmdp.envs.cmdp import CMDP
 from hardcmdp.envs.dynamics import Outcome
+from hardcmdp.envs.stepwise import StepwiseCMDP
 
 
 @dataclass(frozen=True, kw_only=True)
-class ArrayCMDP(CMDP):
+class ArrayCMDP(StepwiseCMDP):
     """A class of contextual MDPs, from arrays.
 
     `transitions` is [model, context, state, action, next state] and `rewards` is [model, context, state, action].
+    Either may have an axis for the step before the state's, and states are then numbered as in `StepwiseCMDP`.
     With `bernoulli`, a reward is the probability of being paid 1; without, it is paid exactly, and so tells apart at
     once any models whose rewards differ. `initial` [state] and `contexts` [context] are probabilities: by default the
     start is state 0 and contexts are equally likely.
@@ -31,16 +32,19 @@ class ArrayCMDP(CMDP):
 
     def check(self) -> None:
         transitions = checks.array("transitions", self.transitions)
-        if transitions.ndim != 5 or transitions.shape[2] != transitions.shape[4] or not transitions.size:
+        if transitions.ndim not in (5, 6) or transitions.shape[-3] != transitions.shape[-1] or not transitions.size:
             raise checks.UsageError(
                 f"transitions must be [model, context, state, action, next state], but its shape is {transitions.shape}"
             )
-        object.__setattr__(self, "transitions", checks.distribution("transitions", transitions))
-        rewards = checks.array("rewards", self.rewards, transitions.shape[:4])
+        outer, inner, rewards = transitions.shape[:2], transitions.shape[-3:-1], checks.array("rewards", self.rewards)
+        steps = (checks.integer("horizon", self.horizon, 1),)
+        shape = outer + steps * (transitions.ndim == 6) + transitions.shape[-3:]
+        object.__setattr__(self, "transitions", checks.distribution("transitions", transitions, shape))
+        rewards = checks.array("rewards", rewards, outer + steps * (rewards.ndim == 5) + inner)
         if checks.flag("bernoulli", self.bernoulli):
             checks.probabilities("rewards", rewards)
         object.__setattr__(self, "rewards", rewards)
-        for name, length in (("initial", self.n_states), ("contexts", self.n_contexts)):
+        for name, length in (("initial", self.states_per_step), ("contexts", self.n_contexts)):
             if getattr(self, name) is not None:
                 object.__setattr__(self, name, checks.distribution(name, getattr(self, name), (length,)))
 
@@ -53,12 +57,16 @@ class ArrayCMDP(CMDP):
         return int(self.transitions.shape[1])
 
     @cached_property
+    def states_per_step(self) -> int:
+        return int(self.transitions.shape[-1])
+
+    @cached_property
     def n_states(self) -> int:
-        return int(self.transitions.shape[2])
+        return super().n_states if self.transitions.ndim + self.rewards.ndim > 9 else self.states_per_step
 
     @cached_property
     def n_actions(self) -> int:
-        return int(self.transitions.shape[3])
+        return int(self.transitions.shape[-2])
 
     @cached_property
     def n_variants(self) -> int:
@@ -68,25 +76,33 @@ class ArrayCMDP(CMDP):
         return model * self.n_contexts + context
 
     def start(self) -> tuple[Floats, Ints]:
-        return super().start() if self.initial is None else (self.initial, np.arange(self.n_states))
+        return super().start() if self.initial is None else (self.initial, np.arange(self.states_per_step))
 
     def context_law(self) -> Floats | None:
         return None if self.contexts is None else np.asarray(self.contexts)
 
-    def outcomes(self, variant: Values, state: Values, action: Values) -> list[Outcome]:
-        where = (*np.divmod(variant, self.n_contexts), state, action)
-        mean, law = self.rewards[where], self.transitions[where]
+    def outcomes_at(self, variant: Values, step: Values, state: Values, action: Values) -> list[Outcome]:
+        moved, paid = self._rows(variant, step, state, action)
+        mean, law = self.rewards.take(paid), self.transitions.reshape(-1, self.states_per_step)[moved]
         payments = [(mean, 1.0), (1 - mean, 0.0)] if self.bernoulli else [(1.0, mean)]
-        return [Outcome(law[..., to] * chance, to, paid) for to in range(self.n_states) for chance, paid in payments]
+        return [Outcome(law[..., to] * p, to, paid) for to in range(self.states_per_step) for p, paid in payments]
 
     def draw_outcome(
         self, variant: Values, step: Values, state: Values, action: Ints, rng: np.random.Generator
     ) -> tuple[Values, Floats]:
         """As for any construction, without a pass over every next state."""
-        row = (variant * self.n_states + state) * self.n_actions + action
-        following, mean = bisect(self._cumulative(), row, rng.random(len(row))), self.rewards.take(row)
-        return following, (rng.random(len(row)) < mean) * 1.0 if self.bernoulli else mean
+        step, state = np.divmod(state, self.states_per_step)
+        moved, paid = self._rows(variant, step, state, action)
+        following = self._next_first(step) + bisect(self._cumulative(), moved, rng.random(len(moved)))
+        mean = self.rewards.take(paid)
+        return following, (rng.random(len(mean)) < mean) * 1.0 if self.bernoulli else mean
+
+    def _rows(self, variant: Values, step: Values, state: Values, action: Values) -> list[Ints]:
+        """The pair's place in the transitions, and in the rewards."""
+        stepwise = self.transitions.ndim == 6, self.rewards.ndim == 5
+        tables = (variant * self.horizon + step if by_step else variant for by_step in stepwise)
+        return [(table * self.states_per_step + state) * self.n_actions + action for table in tables]
 
     @derived
     def _cumulative(self) -> Floats:
-        return np.cumsum(self.transitions.reshape(-1, self.n_states), axis=1)
+        return np.cumsum(self.transitions.reshape(-1, self.states_per_step), axis=1)

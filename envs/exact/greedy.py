@@ -4,7 +4,7 @@ PLAN in a known model prefers the lowest action. A learner's priorities are rand
 hand it model 0 for free.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -39,3 +39,17 @@ def best_at_random(scores: Floats, rng: np.random.Generator, error: Values = Non
     """The same, with ties drawn. By default the scores are log-likelihoods or counts."""
     error = TIE / 2 * np.maximum(abs(largest(scores)), 1)[..., None] if error is None else error
     return best(scores, error, lambda several: rng.random((len(several), scores.shape[-1])))
+
+
+def drawn_best(values: Sequence[Floats], rng: np.random.Generator) -> Ints:
+    """`best` with ties drawn, for values given one action at a time. It is faster where most rows have ties."""
+    top = np.maximum.reduce(values)
+    floor = top - ROUNDING * abs(top)
+    tied = [value >= floor for value in values]
+    count = np.sum(tied, axis=0, dtype=np.int32)
+    skip = (rng.random(top.shape, np.float32) * count).astype(np.int32)  # so many of the tied are passed over
+    chosen = np.zeros(top.shape, np.int32)
+    for marks in tied[:-1]:
+        skip -= marks
+        chosen += skip >= 0
+    return chosen.astype(int)

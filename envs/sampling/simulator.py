@@ -3,6 +3,7 @@
 import numpy as np
 
 from hardcmdp.arrays import Hashes, Ints, derived, digest
+from hardcmdp.checks import UsageError
 from hardcmdp.envs.exact import ModelSums, consensus, kernel_of
 from hardcmdp.envs.sampling.pooling import CountSampler
 
@@ -20,10 +21,15 @@ class Simulator:
     def contexts(self, count: int) -> Ints:
         """Draw `count` more of the m contexts. Returns [run, factor, type] how many pairs may now be asked for."""
         if count > self._left:
-            raise ValueError(f"asked for {count} contexts, with {self._left} left")
+            raise UsageError(f"it asked for {count} contexts, with {self._left} left")
         self._left -= count
         self._allowed = self._sampler.begin(count, self.shape[0], self._rng) * self._sampler.repeats
         return self._allowed.copy()
+
+    def type_contexts(self) -> Ints:
+        """[type] the context that stands for each."""
+        (layer,) = self._sampler.layers
+        return self.cells.context[np.unique(layer.kept // layer.probability.shape[-1], return_index=True)[1]]
 
     def differ(self, among: Ints) -> Ints:
         """[run, factor, type, pair] whether the models marked in [run, factor, model] differ at the pair."""
@@ -36,7 +42,7 @@ class Simulator:
     def ask(self, pulls: Ints) -> Ints:
         """Sample each pair `pulls` [run, factor, type, pair] times. Returns counts [run, factor, cell]."""
         if (pulls.sum(-1) > self._allowed).any():
-            raise ValueError("asked for more than L pairs in a context")
+            raise UsageError("it asked for more pairs in a context than contexts() allowed there")
         self._allowed = self._allowed - pulls.sum(-1)
         (layer,) = self._sampler.layers
         laws = layer.probability[..., :-1].reshape(len(layer.probability), *pulls.shape[2:], -1)

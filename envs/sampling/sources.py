@@ -1,15 +1,19 @@
 """Where data come from. Both samplers, of counts and of rows, ask the same source."""
 
+import os
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
 
-from hardcmdp import checks
-from hardcmdp.arrays import Floats, Ints, Values, derived
+from hardcmdp import checks, files
+from hardcmdp.arrays import Floats, Ints, Values, bisect, derived
 from hardcmdp.envs.cmdp import CMDP, checked_mu
 from hardcmdp.envs.construction import Construction
-from hardcmdp.envs.dynamics import pick
+from hardcmdp.envs.dynamics import pick, summary
+from hardcmdp.envs.exact import coverage
+from hardcmdp.envs.stepwise import StepwiseCMDP
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +38,19 @@ class Source:
         """Its settings as text, which seeds the runs."""
         return f"{self.kind} None"
 
+    def settings(self) -> dict[str, Any]:
+        """What the user chose of its law, as `source_of` takes it."""
+        return {}
+
+    def law(self, variants: Ints) -> Floats:
+        """[variant, step, state, action] μ at each step, or what broadcasts to that. Only for passive data."""
+        state, action = np.indices((self.construction.n_states, self.construction.n_actions))
+
+        def policy(step: int) -> Values:
+            return (chances := self.chances(step, state, action))[variants % len(chances)]
+
+        return coverage.occupancy(self.construction, variants, policy)
+
 
 class Active(Source):
     """One unit is one context, and L pairs that the learner picks."""
@@ -54,16 +71,40 @@ class Expert(Source):
         return reached, self.construction.expert_actions(variant, step, reached)
 
 
-class Explore(Source):
-    """One unit is one trajectory of the behaviour policy."""
+@dataclass(frozen=True, eq=False)
+class Explore(Expert):
+    """One unit is one trajectory of the behaviour policy, which at each step may give way to the expert."""
 
+    behaviour: Floats | None = None
+    """[action], [state, action] or [step, state, action]; by default the construction's."""
+    expert_share: float = 0.0
     kind = "explore"
 
     def chances(self, step: int, state: Ints, action: Ints) -> Values:
-        return self.construction.behaviour_law()[action][None]
+        law = self._policy(step)
+        own = (law[action] if law.ndim == 1 else law[state, action])[None]
+        return own + self.expert_share * (super().chances(step, state, action) - own) if self.expert_share else own
 
     def draw(self, variant: Ints, step: int, reached: Values, rng: np.random.Generator) -> tuple[Values, Ints]:
-        return reached, pick(self.construction.behaviour_law(), len(variant), rng)
+        law, size = self._policy(step), len(variant)
+        action = pick(law, size, rng) if law.ndim == 1 else bisect(law.cumsum(1), reached, rng.random(size))
+        if self.expert_share:
+            action = np.where(
+                rng.random(size) < self.expert_share, super().draw(variant, step, reached, rng)[1], action
+            )
+        return reached, action
+
+    @property
+    def identity(self) -> str:
+        return f"explore {summary(self.behaviour)} {self.expert_share}" if self.settings() else super().identity
+
+    def settings(self) -> dict[str, Any]:
+        own = {} if self.behaviour is None else {"behaviour": self.behaviour}
+        return own | ({"expert_share": self.expert_share} if self.expert_share else {})
+
+    def _policy(self, step: int) -> Floats:
+        law: Floats = self.construction.behaviour_law() if self.behaviour is None else self.behaviour
+        return law[step] if law.ndim == 3 else law
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +112,8 @@ class Iid(Source):
     """One unit is one context, and L pairs drawn from μ (Definition 5.1.1)."""
 
     concentratability: float | None = None
+    given: Floats | None = None
+    """A user's μ."""
     kind, trajectories = "iid", False
 
     def __post_init__(self) -> None:
@@ -80,7 +123,8 @@ class Iid(Source):
     @derived
     def mu(self) -> Floats:
         """[state, action]"""
-        return checked_mu(self.construction, self.construction.mu(self.concentratability))
+        law = self.construction.mu(self.concentratability) if self.given is None else self.given
+        return checked_mu(self.construction, law)
 
     def chances(self, step: int, state: Ints, action: Ints) -> Values:
         return self.mu()[state, action][None]
@@ -93,18 +137,78 @@ class Iid(Source):
 
     @property
     def identity(self) -> str:
+        if self.given is not None:
+            return f"iid {summary(self.given)}"
         return f"iid {self.concentratability and float(self.concentratability)}"
+
+    def settings(self) -> dict[str, Any]:
+        chosen = {"concentratability": self.concentratability, "mu": self.given}
+        return {name: value for name, value in chosen.items() if value is not None}
+
+    def law(self, variants: Ints) -> Floats:
+        return self.mu()
 
     @property
     def _uniform(self) -> bool:
-        return self.concentratability is None and type(self.construction).mu is CMDP.mu
+        return not self.settings() and type(self.construction).mu is CMDP.mu
 
 
 KINDS = {source.kind: source for source in (Expert, Explore, Iid, Active, Source)}
+SHAPES = {"concentratability": "iid", "mu": "iid", "behaviour": "explore", "expert_share": "explore"}
+"""The settings that shape data, each with the kind that it shapes."""
 
 
-def source_of(construction: Construction, kind: str, concentratability: float | None = None) -> Source:
+def shaped_kind(kind: str | None, **shapes: Any) -> str | None:
+    """The kind of data: the one given, or else the one that these settings shape, if any."""
+    for name in (name for name, value in shapes.items() if value is not None):
+        if kind is not None and checks.choice("kind of data", kind, KINDS) != SHAPES[name]:
+            what = "μ" if SHAPES[name] == "iid" else "the behaviour policy"
+            raise checks.UsageError(f"{name} shapes {what}, so it needs {SHAPES[name]} data, not {kind}")
+        kind = SHAPES[name]
+    return kind
+
+
+def source_of(
+    construction: Construction,
+    kind: str,
+    concentratability: float | None = None,
+    mu: Any = None,
+    behaviour: Any = None,
+    expert_share: float | None = None,
+) -> Source:
+    """`mu` and `behaviour` are arrays, or paths of .npy files."""
     if checks.choice("kind of data", kind, KINDS) not in construction.kinds:
         known = " and ".join(construction.kinds)
         raise checks.UsageError(f"{type(construction).__name__} has no {kind} data, only {known}")
-    return KINDS[kind](construction) if concentratability is None else Iid(construction, concentratability)
+    if kind == "iid":
+        if mu is not None and concentratability is not None:
+            raise checks.UsageError("concentratability makes a μ of its own: give it or mu, not both")
+        return Iid(construction, concentratability, None if mu is None else _table(construction, "mu", mu))
+    if kind != "explore":
+        return KINDS[kind](construction)
+    share = 0.0 if expert_share is None else checks.real("expert_share", expert_share, 0, 1, "[]")
+    if share and "expert" not in construction.kinds:
+        raise checks.UsageError(f"expert_share needs an expert, and {type(construction).__name__} has none")
+    return Explore(construction, None if behaviour is None else _behaviour(construction, behaviour), share)
+
+
+def _behaviour(construction: Construction, given: Any) -> Floats:
+    law, shapes = _table(construction, "behaviour", given), {"[action]": [construction.n_actions]}
+    if construction.finite:
+        shapes["[state, action]"] = [construction.n_states, construction.n_actions]
+        shapes["[step, state, action]"] = [construction.horizon, *shapes["[state, action]"]]
+    if list(law.shape) not in shapes.values():
+        allowed = " or ".join(f"{axes} = {shape}" for axes, shape in shapes.items())
+        raise checks.UsageError(f"behaviour must be {allowed}, but its shape is {list(law.shape)}")
+    return checks.distribution("behaviour", law)
+
+
+def _table(construction: Construction, name: str, given: Any) -> Floats:
+    """Where each step has its own copy of the states, a table may be over the states of one step, or of each."""
+    table = checks.array(name, files.arrays(Path(given)) if isinstance(given, str | os.PathLike) else given)
+    if isinstance(construction, StepwiseCMDP) and construction.n_states > construction.states_per_step:
+        shape = construction.horizon, construction.states_per_step, construction.n_actions
+        if table.shape in (shape, shape[1:]):
+            copies = construction.horizon if name == "mu" and table.ndim == 2 else 1
+            return np.broadcast_to(table / copies, shape).reshape(-1, shape[-1])
+    return table

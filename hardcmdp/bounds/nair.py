@@ -102,7 +102,7 @@ def theorem_5_2_concentratability(
 def permutation_bandit(
     *, n_arms: int, horizon: int, epsilon: float, delta: float, sharp: bool = False, any_learner: bool = False
 ) -> float:
-    """A.2.2: K/(162ε²L), or with `sharp` the bound one step earlier in the proof. UserPolicy its conditions it is 0.
+    """A.2.2: K/(162ε²L), or with `sharp` the bound one step earlier in the proof. Outside its conditions it is 0.
 
     The paper's learner returns a model. Any other policy can be ε-optimal in three models at once, so with
     `any_learner` a guess succeeds 3/K of the time, and not 1/K.

@@ -14,6 +14,7 @@ import hardcmdp
 from hardcmdp.checks import UsageError
 from hardcmdp.cli import options as flags
 from hardcmdp.cli.fit import fit
+from hardcmdp.cli.measuring import check_plot, compare, measure
 
 if TYPE_CHECKING:
     from hardcmdp.studykit import Study
@@ -62,53 +63,8 @@ def list_all(as_json: flags.Json = False) -> None:
     return None
 
 
-@app.command()
-def measure(
-    env: flags.EnvName,
-    learner: Annotated[
-        str, Option(metavar="NAME", help="A name from `hardcmdp list`, or module:Class, or file.py:Class.")
-    ],
-    params: flags.Params = None,
-    options: flags.Options = None,
-    data: flags.Data = None,
-    concentratability: flags.Concentratability = None,
-    against: Annotated[
-        str, Option(metavar="optimal|expert|class", help="What regret is measured against.")
-    ] = "optimal",
-    truth: flags.Truth = "average",
-    epsilon: Annotated[
-        float | None,
-        Option(
-            metavar="E",
-            help="The regret allowed: by default the construction's epsilon, else 0.1. "
-            "It is also the construction's, unless that is --set.",
-        ),
-    ] = None,
-    delta: Annotated[float, Option(metavar="D", help="The chance of failure allowed.")] = 0.1,
-    precision: flags.Precision = 0.05,
-    min_samples: flags.MinSamples = "0",
-    max_samples: Annotated[
-        str | None, Option(metavar="M", help="The largest m to try: 1e9 on counts, less on rows.")
-    ] = None,
-    max_runs: Annotated[str | None, Option(metavar="N", help="The most runs to spend.")] = None,
-    at: Annotated[list[str] | None, Option(metavar="M ...", help="No search: make --trials runs at each M.")] = None,
-    trials: Annotated[str | None, Option(metavar="N", help="Runs at each --at: 1,000 by default.")] = None,
-    seed: flags.Seed = 0,
-    jobs: flags.Jobs = None,
-    scheduler: flags.Scheduler = None,
-    plot: flags.Plot = None,
-    as_json: flags.Json = False,
-) -> None:
-    """Measure m*, the samples that one learner needs on one problem."""
-    given = flags.keywords(locals(), "plot", "as_json")
-    if trials and not at:
-        raise UsageError("--trials is the number of runs at each --at. To cap a search, use --max-runs")
-    _check_plot(plot)
-    with flags.quiet_stdout():
-        result = hardcmdp.measure(**given, progress=True)
-    print(json.dumps(result.to_dict(), indent=2) if as_json else result)
-    if plot:
-        hardcmdp.plot(result, plot)
+app.command()(measure)
+app.command()(compare)
 
 
 @app.command()
@@ -143,6 +99,9 @@ def score(
     ] = None,
     options: flags.Options = None,
     data: flags.Data = None,
+    mu: flags.Mu = None,
+    behaviour: flags.Behaviour = None,
+    expert_share: flags.ExpertShare = None,
     truth: flags.Truth = "average",
     precision: flags.Precision = 0.25,
     min_samples: flags.MinSamples = "0",
@@ -158,7 +117,7 @@ def score(
 ) -> None:
     """Measure learners across the suite, beside our best learner and the lower bound."""
     given = flags.keywords(locals(), "learner", "env", "plot", "as_json")
-    _check_plot(plot)
+    check_plot(plot)
     with flags.quiet_stdout():
         scores = hardcmdp.score(learner, envs=env, **given, progress=True)
     print(json.dumps(scores.to_dict(), indent=2) if as_json else scores)
@@ -177,6 +136,9 @@ def sample(
     params: flags.Params = None,
     data: Annotated[str, Option(metavar="KIND", help="explore, expert or iid.")] = "explore",
     concentratability: flags.Concentratability = None,
+    mu: flags.Mu = None,
+    behaviour: flags.Behaviour = None,
+    expert_share: flags.ExpertShare = None,
     wide: Annotated[bool, Option("--wide", help="One row for each participant of a trial, as `fit` reads.")] = False,
     seed: flags.Seed = 0,
 ) -> None:
@@ -188,13 +150,6 @@ def sample(
 
 
 app.command()(fit)
-
-
-def _check_plot(plot: Path | None) -> None:
-    if plot is not None:
-        from hardcmdp.reporting.style import check_suffix
-
-        check_suffix(plot)
 
 
 def _summarise(rows: list[dict[str, Any]], out: Path) -> None:

@@ -22,6 +22,29 @@ Options = Annotated[list[str] | None, Option("--option", metavar="KEY=VALUE", he
 Concentratability = Annotated[
     float | None, Option(metavar="C", help="For iid data: put mass 1/C on each pair at which models differ.")
 ]
+Mu = Annotated[str | None, Option(metavar="FILE.npy", help="The law of iid data: [state, action].")]
+Behaviour = Annotated[
+    str | None,
+    Option(metavar="FILE.npy", help="The policy of explore data: [action], [state, action] or [step, state, action]."),
+]
+ExpertShare = Annotated[
+    float | None, Option(metavar="P", help="For explore data: the chance, at each step, that the expert acts.")
+]
+Against = Annotated[str, Option(metavar="optimal|expert|class", help="What regret is measured against.")]
+Epsilon = Annotated[
+    float | None,
+    Option(
+        metavar="E",
+        help="The regret allowed: by default the construction's epsilon, else 0.1. "
+        "It is also the construction's, unless that is --set.",
+    ),
+]
+Delta = Annotated[float, Option(metavar="D", help="The chance of failure allowed.")]
+MaxSamples = Annotated[str | None, Option(metavar="M", help="The largest m to try: 1e9 on counts, less on rows.")]
+MaxRuns = Annotated[str | None, Option(metavar="N", help="The most runs to spend.")]
+At = Annotated[list[str] | None, Option(metavar="M ...", help="No search: make --trials runs at each M.")]
+Trials = Annotated[str | None, Option(metavar="N", help="Runs at each --at: 1,000 by default.")]
+Learner = Annotated[str, Option(metavar="NAME", help="A name from `hardcmdp list`, or module:Class, or file.py:Class.")]
 Truth = Annotated[
     str, Option(metavar="average|worst", help="Average success over the models, or take the worst, as theorems do.")
 ]
@@ -57,7 +80,7 @@ def value(text: Any) -> Any:
 def keywords(given: Mapping[str, Any], *others: str) -> dict[str, Any]:
     """A command's flags as its function's keywords, without those left out and without the `others`."""
     found = {name: entry for name, entry in given.items() if entry is not None and name not in others}
-    for name in found.keys() & {"min_samples", "max_samples", "max_runs", "trials", "episodes"}:
+    for name in found.keys() & {"min_samples", "max_samples", "max_runs", "trials", "episodes", "mu", "behaviour"}:
         found[name] = value(found[name])
     for name, flag in (("params", "--set"), ("options", "--option")):
         found |= {name: pairs(flag, found[name])} if name in found else {}
@@ -88,7 +111,7 @@ def repeat_flags(words: Sequence[str]) -> list[str]:
         "--at": lambda word: isinstance(value(word), int | float),
         "--set": lambda word: "=" in word,
         "--option": lambda word: "=" in word,
-        "--learner": lambda word: words[0] == "score",
+        "--learner": lambda word: words[0] in ("score", "compare"),
         "--env": lambda word: True,
     }
     spelled: list[str] = []

@@ -1,6 +1,7 @@
 """What runs leave behind: counts."""
 
 import math
+import operator
 from collections.abc import Iterable
 from typing import NamedTuple, SupportsInt
 
@@ -16,10 +17,17 @@ class Tally(NamedTuple):
     successes: int = 0
     total: float = 0.0
     squares: float = 0.0
+    played: float = 0.0
+    """Of runs that play in lockstep, the sum of their cumulative regrets over the m episodes."""
+    played_squares: float = 0.0
 
     @classmethod
     def of(cls, values: Floats, successes: SupportsInt = 0) -> "Tally":
         return cls(len(values), int(successes), float(values.sum()), float((values**2).sum()))
+
+    @property
+    def cumulative(self) -> "Tally":
+        return Tally(self.trials, 0, self.played, self.played_squares)
 
     @property
     def success(self) -> float:
@@ -56,5 +64,11 @@ def merged(curves: Curves, more: Iterable[tuple[tuple[int, int], Tally]]) -> Cur
     for (model, m), new in more:
         curve = changed.setdefault(model, {})
         old = curve.get(m) or curves.get(model, {}).get(m, Tally())
-        curve[m] = Tally(old[0] + new[0], old[1] + new[1], old[2] + new[2], old[3] + new[3])
+        curve[m] = Tally._make(map(operator.add, old, new))
     return curves | {model: dict(sorted((curves.get(model, {}) | curve).items())) for model, curve in changed.items()}
+
+
+def count_runs(curves: Curves, lockstep: bool) -> int:
+    """In lockstep, one run counts at many sizes."""
+    each = ([tally.trials for tally in curve.values()] for curve in curves.values())
+    return sum(max(trials) if lockstep else sum(trials) for trials in each)

@@ -1,17 +1,20 @@
 """One learner on one problem with one kind of data: what a run is."""
 
+import contextlib
 import hashlib
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from hardcmdp import checks
+from hardcmdp.algorithms.adapters import isolation
 from hardcmdp.algorithms.protocols import Learner
 from hardcmdp.arrays import MAX_ENTRIES, Deriving, Floats, derived
-from hardcmdp.envs.dynamics import assignment_of, over_contexts
-from hardcmdp.envs.exact import kernel_of, optimal_values
+from hardcmdp.envs.dynamics import assignment_of, over_contexts, variants_of, weights_of
+from hardcmdp.envs.exact import coverage, kernel_of, optimal_values
 from hardcmdp.envs.sampling import Source
 from hardcmdp.measuring import guard, truths
 from hardcmdp.measuring.curve import Curves, Requests, Tally
@@ -32,6 +35,8 @@ class Unit(NamedTuple):
 
     m: int
     parts: tuple[Part, ...]
+    stops: tuple[int, ...] = ()
+    """The smaller sizes at which a pass is graded on its way to m."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +68,12 @@ class Experiment(Deriving):
 
     @property
     def alike(self) -> bool:
-        return truths.alike(self.construction, self.learner)
+        return truths.alike(self.source, self.learner)
+
+    @property
+    def lockstep(self) -> bool:
+        """Whether one pass gives every m, so that the points of a curve share their runs."""
+        return self.source.kind == "online" and self.learner.vectorised
 
     @derived
     def models(self) -> list[Any]:
@@ -79,38 +89,68 @@ class Experiment(Deriving):
         values = over_contexts(problem, optimal_values(problem), every if model is None else problem.truth(model))
         return float(values.mean() / problem.regret_unit)
 
-    def units(self, asked: Requests, curves: Curves) -> Iterator[Unit]:
+    @derived
+    def coverage(self, patient: bool = False) -> tuple[float | None, float | None]:
+        """The data's C and C*, in the worst of the models that may be true. None where they would take long."""
+        problem = self.construction
+        if not problem.finite or self.source.kind in ("active", "online"):
+            return None, None
+        kernel = kernel_of(problem)
+        held = assignment_of(problem) if self.model is None else variants_of(problem, problem.truth(self.model))
+        variants = np.unique(held[:, weights_of(problem) > 0] if held.shape[1] > 1 else held)
+        work = problem.horizon * (len(variants) * kernel.reward.size + 2**12)
+        if work > (MAX_ENTRIES if patient else MAX_ENTRIES // 8):
+            return None, None
+        mu = self.source.law(variants)
+        patience = math.inf if patient else MAX_ENTRIES / work
+        return coverage.all_policies(problem, variants, mu, patience), coverage.single_policy(problem, variants, mu)
+
+    def units(self, asked: Requests, curves: Curves, grid: Sequence[int] = ()) -> Iterator[Unit]:
         """The runs that follow those made, in blocks whose size depends on the experiment and on m alone."""
         by_size: dict[int, list[tuple[int, int]]] = {}
         for (model, m), runs in asked.items():
             by_size.setdefault(m, []).append((model, runs))
         for m, wishes in by_size.items():
             block = min(max(self.feed.block(m), 1), 2**13)
-            parts, room = [], block
+            parts, room, stops = [], block, tuple(size for size in grid if size < m)
             for model, runs in wishes:
                 first = curves.get(model, {}).get(m, Tally()).trials
                 while runs:
                     parts.append(Part(model, first, taken := min(runs, room)))
                     first, runs, room = first + taken, runs - taken, room - taken
                     if not room:
-                        yield Unit(m, tuple(parts))
+                        yield Unit(m, tuple(parts), stops)
                         parts, room = [], block
             if parts:
-                yield Unit(m, tuple(parts))
+                yield Unit(m, tuple(parts), stops)
 
-    def tallies(self, seed: int, unit: Unit) -> list[Tally]:
-        """One for each of the unit's parts."""
-        m, parts = unit
+    def tallies(self, seed: int, unit: Unit) -> list[tuple[tuple[int, int], Tally]]:
+        """For each of the unit's parts, at each (model, size)."""
+        m, parts, stops = unit
         if self.learner.vectorised:
-            rng = np.random.default_rng([self._key(), seed, m, parts[0].first, parts[0].model])
-            truth = np.vstack(
-                [truths.draw(self.construction, self.models()[part.model], part.runs, rng) for part in parts]
-            )
-            regrets = self.grader.regrets(self.feed.fit(truth, m, rng), truth)
+            graded = self._together(seed, unit)
         else:
             runs = [(part.model, part.first + run) for part in parts for run in range(part.runs)]
-            regrets = np.hstack([self._alone(seed, m, *run) for run in runs])
-        return list(map(self.grader.tally, np.split(regrets, np.cumsum([part.runs for part in parts])[:-1])))
+            graded = [(np.hstack([self._alone(seed, m, *run) for run in runs]), None)]
+        ends = np.cumsum([part.runs for part in parts])
+        return [
+            ((part.model, size), self.grader.tally(regrets, played, slice(end - part.runs, end)))
+            for size, (regrets, played) in zip((*stops, m), graded, strict=True)
+            for part, end in zip(parts, ends, strict=True)
+        ]
+
+    def _together(self, seed: int, unit: Unit) -> list[tuple[Floats, Floats | None]]:
+        m, parts, stops = unit
+        rng = np.random.default_rng(entropy := [self._key(), seed, m, parts[0].first, parts[0].model])
+        truth = np.vstack([truths.draw(self.construction, self.models()[part.model], part.runs, rng) for part in parts])
+        with contextlib.ExitStack() as guards:
+            if self.learner.guarded:
+                guards.enter_context(guard.reporting(self.learner, m, seed, None, ""))
+                if not parts[0].first and not parts[0].model:
+                    guard.audit(self.feed, self.grader, m, entropy)
+                guards.enter_context(isolation.isolated(rng))
+            policies = self.feed.policies(truth, (*stops, m), rng)
+            return [(self.grader.regrets(policy, truth), played) for policy, played in policies]
 
     def _alone(self, seed: int, m: int, curve: int, run: int) -> Floats:
         entropy, model = [self._key(), seed, m, run], self.models()[curve]

@@ -2,15 +2,16 @@
 
 import functools
 import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from hardcmdp.algorithms.protocols import Learner, as_policy
-from hardcmdp.arrays import MAX_ENTRIES, Deriving, Ints, derived
+from hardcmdp.arrays import MAX_ENTRIES, Deriving, Floats, Ints, derived
 from hardcmdp.envs.dynamics import variants_of
 from hardcmdp.envs.exact import Policy
-from hardcmdp.envs.sampling import CountSampler, Simulator, Source, counting, episodes
+from hardcmdp.envs.sampling import CountSampler, Lockstep, Simulator, Source, counting, episodes
 from hardcmdp.envs.single import Env
 from hardcmdp.measuring.search import MAX_SAMPLES
 
@@ -27,7 +28,13 @@ class Feed(Deriving):
 
     def fit(self, truth: Ints, m: int, rng: np.random.Generator) -> Policy:
         """One policy for each of the true models [run, factor]."""
-        return as_policy(self.learner.fit_counts(self.sampler().draw(truth, m, rng), rng), rng)
+        return as_policy(self.learner.fresh().fit_counts(self.sampler().draw(truth, m, rng), rng), rng)
+
+    def policies(
+        self, truth: Ints, sizes: Sequence[int], rng: np.random.Generator
+    ) -> Iterator[tuple[Policy, Floats | None]]:
+        """At each size, the policies and, if they are known, the cumulative regrets [run] of the episodes played."""
+        return ((self.fit(truth, m, rng), None) for m in sizes)
 
     def block(self, m: int) -> int:
         """How many runs are made at once."""
@@ -41,6 +48,12 @@ class Feed(Deriving):
         """The largest m that can be asked for."""
         return MAX_SAMPLES
 
+    def using(self, learner: Learner) -> "Feed":
+        """The same feed, with all that it has derived, to a learner that tells the same cells apart."""
+        other = type(self)(self.source, learner)
+        vars(other)["_derived"] = vars(self).setdefault("_derived", {})
+        return other
+
     @derived
     def sampler(self) -> CountSampler:
         return CountSampler(self.source, self.learner.fingerprint)
@@ -48,7 +61,7 @@ class Feed(Deriving):
 
 class Queries(Feed):
     def fit(self, truth: Ints, m: int, rng: np.random.Generator) -> Policy:
-        return as_policy(self.learner.query(Simulator(self.sampler(), truth, m, rng), m, rng), rng)
+        return as_policy(self.learner.fresh().query(Simulator(self.sampler(), truth, m, rng), m, rng), rng)
 
 
 class Rows(Feed):
@@ -88,6 +101,31 @@ class Play(Rows):
         return min(10**3, self.limit()), 100, 16
 
 
+class Passes(Feed):
+    """Online, with all runs in lockstep. One pass gives the policies at every size on its way."""
+
+    def fit(self, truth: Ints, m: int, rng: np.random.Generator) -> Policy:
+        return next(self.policies(truth, [m], rng))[0]
+
+    def policies(self, truth: Ints, sizes: Sequence[int], rng: np.random.Generator) -> Iterator[tuple[Policy, Floats]]:
+        game, learner = Lockstep(self.source.construction, truth, rng), self.learner.fresh()
+        lost, played = np.zeros(len(truth)), 0
+        for m in sizes:
+            for _ in range(m - played):
+                lost = lost + game.play(learner.plan_episode(game.counts(), rng))
+            played = m
+            yield as_policy(learner.fit_counts(game.counts(), rng), rng), lost
+
+    def block(self, m: int) -> int:
+        return min(BLOCK_ENTRIES // self.learner.cost(self.source.construction), 2**10)
+
+    def caps(self) -> tuple[int, int, float]:
+        return 10**5, 2000, 4
+
+    def limit(self) -> int:
+        return 10**8
+
+
 class CountedRows(Feed):
     """As counts, made row by row as far as m allows, since there are so many transitions."""
 
@@ -95,7 +133,7 @@ class CountedRows(Feed):
         if m > self._most():
             return super().fit(truth, m, rng)
         counts = counting.draw(self.source, truth, m, self.learner.sees_steps, rng)
-        return as_policy(self.learner.fit_counts(counts, rng), rng)
+        return as_policy(self.learner.fresh().fit_counts(counts, rng), rng)
 
     def block(self, m: int) -> int:
         problem, rows = self.source.construction, 5 * self.source.construction.horizon * max(m, 1)
@@ -118,7 +156,7 @@ class CountedRows(Feed):
 
 
 def feed_of(source: Source, learner: Learner) -> Feed:
-    if interactive := {"online": Play, "active": Queries}.get(source.kind):
+    if interactive := {"online": Passes if learner.vectorised else Play, "active": Queries}.get(source.kind):
         return interactive(source, learner)
     if learner.needs_rows(source.construction):
         return Rows(source, learner)

@@ -31,10 +31,13 @@ class Grader(Deriving):
                 f"a policy has regret {lost.min():.3g} against the optimum, which is impossible. The problem has "
                 "changed since it was made, or its hooks answer differently each time, or its optimal value is wrong"
             )
+        lost = lost.clip(0)
         return lost if self.against == "optimal" else lost - over_contexts(self.construction, self._forgiven(), truth)
 
-    def tally(self, regrets: Floats) -> Tally:
-        return Tally.of(regrets, np.count_nonzero(regrets <= self.epsilon + self._rounding()))
+    def tally(self, regrets: Floats, played: Floats | None, runs: slice) -> Tally:
+        """Of some of the runs, given each one's regret and perhaps its cumulative regret."""
+        found = Tally.of(regrets[runs], np.count_nonzero(regrets[runs] <= self.epsilon + self._rounding()))
+        return found if played is None else Tally(*found[:4], *Tally.of(played[runs])[2:4])
 
     def check(self) -> None:
         """At ε = 0 the least gap between two actions stands for ε, where it is too large to be rounding itself."""

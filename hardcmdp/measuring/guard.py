@@ -1,4 +1,4 @@
-"""One run of someone else's learner, with its faults named. This catches honest mistakes, and is no sandbox."""
+"""Runs of someone else's learner, with its faults named. This catches honest mistakes, and is no sandbox."""
 
 import contextlib
 import traceback
@@ -12,7 +12,7 @@ from hardcmdp.algorithms.adapters import isolation
 from hardcmdp.algorithms.protocols import Learner
 from hardcmdp.arrays import Floats, Ints
 from hardcmdp.envs.exact import THOROUGH, UserPolicy
-from hardcmdp.measuring import truths
+from hardcmdp.measuring import independence, truths
 from hardcmdp.measuring.feeds import Feed
 from hardcmdp.measuring.grading import Grader
 
@@ -25,18 +25,28 @@ class LearnerError(checks.UsageError):
 
 
 def run(feed: Feed, grader: Grader, truth: Ints, m: int, seed: list[int], number: int) -> Floats:
-    """[1] the regret of the run with this number at this m."""
+    """[run] the regrets of the run, or the block, with this number at this m."""
     before = feed.learner.shared() if not number else {}
     found = _once(feed, grader, truth, m, seed, number < AUDITED)
     changed = [name for name, now in feed.learner.shared().items() if now != before.get(name, now)] if before else []
     for other in range(3 if changed else 0):  # a log or a cache is harmless, so see whether it learns from other runs
         another = truths.draw(grader.construction, None, len(truth), np.random.default_rng([*seed, other]))
         _once(feed, grader, another, max(m, 32), [*seed, other, 1], False)
-        if _once(feed, grader, truth, m, seed, False) != found:
+        if (_once(feed, grader, truth, m, seed, False) != found).any():
             raise checks.UsageError(
                 f"it keeps {changed[0]!r} from one run to the next, and so learns from more than its m samples. "
                 "Make that in fit or learn, or in __init__"
             )
+    return found
+
+
+def audit(feed: Feed, grader: Grader, m: int, seed: list[int]) -> Floats:
+    """[run] the regrets of a small block of a learner on counts, which must keep its blocks and its runs apart."""
+    m, runs = min(m, 32) if feed.source.kind == "online" else m, min(max(feed.block(m), 1), 32)
+    truth = truths.draw(grader.construction, None, runs, np.random.default_rng([*seed, 1]))
+    witness = independence.Witness(learner=feed.learner)
+    found = run(feed.using(witness), grader, truth, m, [*seed, 2], 0)
+    independence.check(witness, seed)
     return found
 
 
@@ -55,16 +65,18 @@ def _once(feed: Feed, grader: Grader, truth: Ints, m: int, seed: list[int], audi
 
 
 @contextlib.contextmanager
-def reporting(learner: Learner, m: int, seed: int, runs: int, flags: str) -> Iterator[None]:
+def reporting(learner: Learner, m: int, seed: int, runs: int | None, flags: str) -> Iterator[None]:
     """Turn any fault into a message that says how to repeat it."""
     try:
         yield
     except (Exception, SystemExit) as error:
         early = m < 64 and not isinstance(error, checks.UsageError | SystemExit)
         hint = ". If it needs more data to run at all, set --min-samples" * early
+        where = f", in run {runs}" if runs else ""
+        repeat = f"--at {m} --seed {seed} --trials {runs}{flags}" if runs else f"the same settings and --seed {seed}"
         raise LearnerError(
-            f"{learner.label} failed at m = {m} with seed {seed}, in run {runs}: {fault(error)}. "
-            f"To repeat it, measure with --at {m} --seed {seed} --trials {runs}{flags}{hint}"
+            f"{learner.label} failed at m = {m} with seed {seed}{where}: {fault(error)}. "
+            f"To repeat it, measure with {repeat}{hint}"
         ) from error
 
 

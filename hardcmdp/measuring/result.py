@@ -1,10 +1,12 @@
 """What `measure` returns."""
 
 import dataclasses
+import math
 import reprlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
+from hardcmdp import __version__
 from hardcmdp.layout import columns
 from hardcmdp.measuring.curve import Tally
 from hardcmdp.measuring.evidence import CLEAR
@@ -19,6 +21,10 @@ class Point:
     successes: int
     trials: int
     mean_regret: float
+    cumulative_regret: float | None = None
+    """Of a learner with `plan_episode`: the mean, over runs, of the summed exact regrets of its first m episodes."""
+    cumulative_regret_error: float | None = None
+    """Its standard error."""
 
 
 @dataclass(frozen=True)
@@ -58,20 +64,39 @@ class Measurement:
     """The models among which it was sought."""
     other_runs: int = 0
     """The runs that went into that search, beside the curve's."""
+    lockstep: bool = False
+    """Whether the points share their runs, each of which was graded at many m on its way."""
+    interrupted: bool = False
+    knows_truth: bool = False
+    """Whether the learner chooses within a class that holds only the true model."""
+    concentratability: float | None = None
+    """The data's C, over all policies. None if the learner picks its data, or if the problem is too large."""
+    single_policy_concentratability: float | None = None
+    """C*: the same for the optimal policy alone."""
+    params: dict[str, Any] = field(default_factory=dict, compare=False)
+    """The construction's parameters, with the defaults, and `model` if it is pinned."""
+    options: dict[str, Any] = field(default_factory=dict, compare=False)
+    settings: dict[str, Any] = field(default_factory=dict, compare=False)
+    """The other arguments of `measure` that made it: those that shape the data, and those of the search or of `at`."""
+    version: str = __version__
 
     @property
     def runs(self) -> int:
-        return sum(point.trials for point in self.curve) + self.other_runs
+        trials = [point.trials for point in self.curve]
+        return self.other_runs + (max(trials) if self.lockstep else sum(trials))
 
     def to_dict(self) -> dict[str, Any]:
-        """What `--json` prints."""
-        return dataclasses.asdict(self) | {"curve": [dataclasses.asdict(point) for point in self.curve]}
+        """What `--json` prints. JSON has no infinity, so an infinite C is the text "inf"."""
+        found = {name: "inf" if value == math.inf else value for name, value in dataclasses.asdict(self).items()}
+        return found | {"curve": [dataclasses.asdict(point) for point in self.curve]}
 
     def __str__(self) -> str:
         yardstick = "" if self.against == "optimal" else f" against the {self.against}"
         lines = [f"{self.env}, {self.learner} on {self.data} data: ε = {self.epsilon:g}{yardstick}, δ = {self.delta:g}"]
         last = self.curve[-1]
-        if self.censored:
+        if self.interrupted and self.m_star is None and self.m_low is not None:
+            lines.append(f"m* is at least {self.m_low:,}, from {self.runs:,} runs")
+        elif self.censored:
             lines.append(f"m* > {count(last.m)}: censored. Success {self._plateau()}")
         elif self.m_star is not None:
             high = "no upper end" if self.m_high is None else f"{self.m_high:,}"
@@ -79,23 +104,42 @@ class Measurement:
             if self.m_star == self.curve[0].m > 0:
                 lines.append("That is the smallest m tried, so m* may be lower.")
         else:
-            rows = [
-                f"{p.m:,} {p.successes:,} {p.trials:,} {p.successes / p.trials:.3f} {p.mean_regret:.4g}"
-                for p in self.curve
-            ]
-            lines.append(columns(["m", "successes", "trials", "success", "mean regret"], map(str.split, rows), "right"))
+            lines.append(self._table())
         lines.append(self._truth() + f" Checked up to m = {count(self.checked_to or 0)}." * (self.m_high is not None))
+        lines += self._notes()
         if self.m_first != self.m_star:
             lines.append(f"Success first reaches 1 − δ at m = {self.m_first:,}, and then falls below it again.")
         elif self.non_monotone:
             lines.append("Success does not always rise with m here, so read the curve before citing m*.")
-        if self.capped:
+        if self.interrupted:
+            lines.append("It was interrupted, so success may yet fall at a larger m, or the runs be few.")
+        elif self.capped:
             near_end = self.m_high is None and len(self.curve) > 1
             remedy = "Success is near 1 − δ at the largest m: raise --max-samples" if near_end else "Raise --max-runs"
             lines.append(f"The cap on runs was reached before the search was done. {remedy}.")
         if self.evaluation_error is not None:
             lines.append(f"Regret is integrated over a quasi-random set, to about ± {self.evaluation_error:.1g}.")
         return "\n".join(lines)
+
+    def _table(self) -> str:
+        heads = ["m", "successes", "trials", "success", "mean regret", *["cumulative regret"] * self.lockstep]
+        rows = [
+            [*f"{p.m:,} {p.successes:,} {p.trials:,} {p.successes / p.trials:.3f} {p.mean_regret:.4g}".split()]
+            + ([_cumulative(p)] if self.lockstep else [])
+            for p in self.curve
+        ]
+        return columns(heads, rows, "right")
+
+    def _notes(self) -> list[str]:
+        notes = ["The class has one model, so this learner knows the truth without data."] * self.knows_truth
+        if self.single_policy_concentratability is not None:
+            ratios = {"C": self.concentratability, "C*": self.single_policy_concentratability}
+            shown = (f"{name} = {_ratio(c)}" for name, c in ratios.items() if c is not None)
+            notes.append(f"The data have concentratability {' and '.join(shown)}.")
+        if self.lockstep and self.m_low is not None:
+            point = next((point for point in self.curve if point.m == self.m_star), self.curve[-1])
+            notes.append(f"Cumulative regret after {point.m:,} episodes: {_cumulative(point)}.")
+        return notes
 
     def _truth(self) -> str:
         if self.truth == "pinned":
@@ -111,10 +155,18 @@ class Measurement:
         first, last = self.curve[0], self.curve[-1]
         level = sum(point.successes for point in self.curve) / (runs := self.runs - self.other_runs)
         ends = [Tally(point.trials, point.successes).success_interval(CLEAR) for point in self.curve]
-        if last.m >= 10**6 * max(first.m, 1) and all(low <= level <= high for low, high in ends):
+        if not self.lockstep and last.m >= 10**6 * max(first.m, 1) and all(low <= level <= high for low, high in ends):
             error = Z * (level * (1 - level) / runs) ** 0.5
             return f"stays at {level:.2f} ± {max(error, 0.01):.2f} at every m tried"
         return f"is {last.successes / last.trials:.3f} there, in {last.trials:,} runs. --max-samples sets the cap"
+
+
+def _cumulative(point: Point) -> str:
+    return f"{point.cumulative_regret:.4g} ± {Z * (point.cumulative_regret_error or 0):.2g}"
+
+
+def _ratio(value: float) -> str:
+    return "∞" if value == math.inf else f"{float(f'{value:.4g}'):,g}"
 
 
 def count(m: int) -> str:

@@ -4,13 +4,15 @@ import functools
 import itertools
 import pickle
 import uuid
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import cloudpickle
 
 from hardcmdp import checks
+from hardcmdp.measuring import passes
 from hardcmdp.measuring.curve import Curves, Requests, Tally, merged
+from hardcmdp.measuring.estimate import Estimate, estimate
 from hardcmdp.measuring.experiment import Experiment, Unit
 from hardcmdp.measuring.search import MAX_RUNS, Goal, search
 from hardcmdp.parallel.workers import Workers
@@ -32,7 +34,7 @@ def goal(
     if max_samples is not None:
         samples = checks.integer("max_samples, for this problem and learner,", max_samples, 1, experiment.feed.limit())
     runs = min(round(models * runs / min(delta, 1 - delta)), MAX_RUNS) if max_runs is None else max_runs
-    return Goal(delta, precision, min_samples, samples, runs, beyond, models)
+    return Goal(delta, precision, min_samples, samples, runs, beyond, models, experiment.lockstep)
 
 
 def fixed(experiment: Experiment, at: Iterable[int], trials: int) -> dict[int, int]:
@@ -46,35 +48,70 @@ def fixed(experiment: Experiment, at: Iterable[int], trials: int) -> dict[int, i
     return dict.fromkeys(sizes, checks.integer("trials", trials, 1, MAX_RUNS))
 
 
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C, with what had been found by then."""
+
+    def __init__(self, found: Any) -> None:
+        super().__init__()
+        self.found = found
+
+
+def estimated(curves: Curves, plan: Goal) -> Estimate:
+    return (passes.estimate if plan.lockstep else estimate)(curves, plan.delta, plan.precision)
+
+
 def observe(
     experiment: Experiment,
     plan: Goal | dict[int, int],
     seed: int,
     workers: Workers,
-    show: Callable[[str, int], None] = lambda text, done: None,
+    show: Callable[[str, int], None] | None = None,
 ) -> Curves:
     """Search towards a goal, or make a fixed number of runs at each m."""
-    work = functools.partial(_tallies, _Parcel(experiment), seed)
+    work, models = functools.partial(_tallies, _Parcel(experiment), seed), range(len(experiment.models()))
+    grid = (passes.grid(plan) if isinstance(plan, Goal) else sorted(plan)) if experiment.lockstep else []
+    before: Curves = {}
+    since: list[Any] = []
 
-    def run(asked: Requests, curves: Curves) -> Iterator[tuple[tuple[int, int], Tally]]:
-        units = experiment.units(asked, curves)
+    def run(asked: Requests, curves: Curves) -> list[tuple[tuple[int, int], Tally]]:
+        nonlocal before, since
+        before, since = curves, []
+        bracket = _bracket(estimated(curves, plan)) if show and curves and isinstance(plan, Goal) else ""
+        units = experiment.units(asked, curves, grid)
         while wave := list(itertools.islice(units, WAVE)):
-            tallies = {}
+            placed, first = {}, len(since)
             for place, found in workers.map(work, wave):
-                tallies[place] = found
-                show(f"runs, now at m = {wave[place].m:,}", sum(tally.trials for tally in found))
-            for place, (m, parts) in enumerate(wave):  # one order, so one rounding
-                yield from (((part.model, m), tally) for part, tally in zip(parts, tallies[place], strict=True))
+                placed[place] = found
+                since += found
+                if show:
+                    show(f"runs, now at m = {wave[place].m:,}{bracket}", sum(part.runs for part in wave[place].parts))
+            since[first:] = (tally for place in sorted(placed) for tally in placed[place])  # one order, so one rounding
+            since = [((model, m), t) for model, curve in merged({}, since).items() for m, t in curve.items()]
+        return since
 
-    if isinstance(plan, Goal):
-        return search(run, plan)
-    models = range(len(experiment.models()))
-    curves = merged({}, run({(model, m): runs for model in models for m, runs in plan.items()}, {}))
-    if len(models) == 1:
-        return curves
-    # The lowest of several noisy figures is too low, so the model that gave it is run afresh.
-    worst = {m: min(models, key=lambda model: (curves[model][m].successes, -curves[model][m].total)) for m in plan}
-    return merged({}, run({(worst[m], m): runs for m, runs in plan.items()}, curves))
+    def at_each(wanted: Iterable[tuple[int, int]], curves: Curves) -> Curves:
+        assert isinstance(plan, dict)
+        asked = {(model, max(plan) if experiment.lockstep else m): plan[m] for model, m in wanted}
+        return merged({}, (point for point in run(asked, curves) if point[0] in wanted))
+
+    try:
+        if isinstance(plan, Goal):
+            return (passes.search if plan.lockstep else search)(run, plan)
+        curves = at_each(dict.fromkeys(itertools.product(models, plan)), {})
+        if len(models) == 1:
+            return curves
+        # The lowest of several noisy figures is too low, so the model that gave it is run afresh.
+        worst = {m: min(models, key=lambda one: (curves[one][m].successes, -curves[one][m].total)) for m in plan}
+        return at_each([(worst[m], m) for m in plan], curves)
+    except KeyboardInterrupt:
+        curves = merged(before, since)
+        if len(curves) < len(models) or (len(models) > 1 and not isinstance(plan, Goal)):
+            raise
+        raise Interrupted(curves) from None
+
+
+def _bracket(found: Estimate) -> str:
+    return f"; m* is {found.m_low:,} {'or more' if found.m_high is None else f'to {found.m_high:,}'}"
 
 
 class _Parcel:
@@ -101,5 +138,5 @@ def _unpack(token: uuid.UUID, packed: bytes) -> _Parcel:
     return _Parcel(pickle.loads(packed))
 
 
-def _tallies(parcel: _Parcel, seed: int, unit: Unit) -> list[Tally]:
+def _tallies(parcel: _Parcel, seed: int, unit: Unit) -> list[tuple[tuple[int, int], Tally]]:
     return parcel.experiment.tallies(seed, unit)

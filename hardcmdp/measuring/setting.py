@@ -7,6 +7,7 @@ from typing import Any
 from hardcmdp import checks
 from hardcmdp.algorithms import catalogue as learners
 from hardcmdp.envs import catalogue
+from hardcmdp.envs.sampling import SHAPES, shaped_kind
 from hardcmdp.measuring.experiment import Experiment
 from hardcmdp.measuring.grading import Grader
 
@@ -24,6 +25,9 @@ class Setting:
     against: str = "optimal"
     epsilon: float | None = None
     truth: str = "average"
+    mu: Any = None
+    behaviour: Any = None
+    expert_share: float | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"env": catalogue.portable(self.env)}
@@ -35,9 +39,9 @@ class Setting:
         construction, model = catalogue.instantiate(found, params)
         learner = learners.build(self.learner, self.options, construction)
         epsilon = getattr(construction, "epsilon", 0.1) if self.epsilon is None else self.epsilon
-        possible = construction.kinds if self.concentratability is None else ("iid",)
-        kind = self.data or next((kind for kind in learner.kinds if kind in possible), learner.kinds[0])
-        source = learners.fitting_source(learner, construction, kind, self.concentratability)
+        shapes = {name: getattr(self, name) for name in SHAPES}
+        usual = next((kind for kind in learner.kinds if kind in construction.kinds), learner.kinds[0])
+        source = learners.fitting_source(learner, construction, shaped_kind(self.data, **shapes) or usual, **shapes)
         checks.choice("truth", self.truth, ["average", "worst"])
         grader = Grader(construction, learner, self.against, checks.real("epsilon", epsilon, 0, ends="[)"))
         return Experiment(source, learner, grader, model, self.truth if model is None else "pinned")

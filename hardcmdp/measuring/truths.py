@@ -8,6 +8,7 @@ from hardcmdp import checks
 from hardcmdp.algorithms.protocols import Learner
 from hardcmdp.arrays import Ints
 from hardcmdp.envs.construction import Construction
+from hardcmdp.envs.sampling import Source
 
 MAX_MODELS = 2**12
 SEEDED = 8
@@ -21,8 +22,9 @@ def draw(construction: Construction, model: Any, runs: int, rng: np.random.Gener
     return np.repeat(construction.truth(model), runs, axis=0)
 
 
-def alike(construction: Construction, learner: Learner) -> bool:
+def alike(source: Source, learner: Learner) -> bool:
     """Whether success is known to be the same in every model. Another's learner may favour some, by its ties."""
+    construction = source.construction
     if construction.n_models == 1:
         return True
     law = construction.behaviour_law()
@@ -30,6 +32,7 @@ def alike(construction: Construction, learner: Learner) -> bool:
         type(construction).__module__.startswith("hardcmdp.")
         and construction.symmetric
         and not learner.guarded
+        and not source.settings().keys() & {"mu", "behaviour"}
         and law.min() == law.max()
     )
 

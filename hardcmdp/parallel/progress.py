@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterator
 
 
 @contextlib.contextmanager
-def bar(wanted: bool, total: int | None = None) -> Iterator[Callable[[str, int], None]]:
-    """Yields a function that takes the text to show, and how much more is done."""
+def bar(wanted: bool, total: int | None = None) -> Iterator[Callable[[str, int], None] | None]:
+    """Yields a function that takes the text to show, and how much more is done; or None, if there is no bar."""
     if not (wanted and sys.stderr.isatty()):
-        yield lambda text, done: None
+        yield None
         return
     from rich import console, progress
 

@@ -1,15 +1,9 @@
-"""A study's figure, and a single measurement's."""
+"""A study's figure."""
 
-import math
-import os
 import textwrap
-from pathlib import Path
 
-import numpy as np
 from matplotlib.figure import Figure
 
-from hardcmdp.measuring.curve import Tally
-from hardcmdp.measuring.result import Measurement
 from hardcmdp.reporting import panels, style
 from hardcmdp.studykit.record import Line, Record
 
@@ -69,41 +63,3 @@ def _split(lines: list[Line]) -> bool:
 def _height(row: list[list[Line]]) -> float:
     entries = max(sum(1 + label.count("\n") for label in panels.labels(lines)) for lines in row)
     return TITLE + (STRIP + GAP) * any(map(_split, row)) + HEIGHT + LABELS + ENTRY * entries + 0.12
-
-
-def plot(measurement: Measurement, path: str | os.PathLike[str]) -> None:
-    """Draw a measurement's curve of success against m, with m* and its interval, to a .pdf, .png or .svg file."""
-    curve, target = measurement.curve, 1 - measurement.delta
-    m, success = np.array([(point.m, point.successes / point.trials) for point in curve]).T
-    ends = np.array([Tally(point.trials, point.successes).success_interval() for point in curve]).T
-    with style.theme():
-        figure = Figure(figsize=(5.4, 3.8), layout="constrained")
-        axes = figure.add_subplot(xlabel="Batch size m", ylabel=f"Chance of regret ≤ {measurement.epsilon:g}")
-        axes.set_title(
-            f"How many samples does {measurement.learner} need\non {measurement.env}, with {measurement.data} data?"
-        )
-        axes.errorbar(
-            m,
-            success,
-            abs(ends - success),
-            fmt="o",
-            ms=3.5,
-            color=style.colour(measurement.learner),
-            label="Runs, with 95% intervals",
-        )
-        axes.axhline(target, color="0.2", linewidth=0.8, label=f"1 − δ = {target:g}")
-        if measurement.m_star is not None:
-            axes.axvspan(measurement.m_low or 0, measurement.m_high or m[-1], color="0.85", zorder=0)
-            axes.axvline(
-                measurement.m_star, color="0.2", linewidth=0.8, linestyle="--", label=f"m* = {measurement.m_star:,}"
-            )
-        elif measurement.censored:
-            axes.plot(m[-1], target, ">", color="0.2", label=f"m* > {style.number(m[-1])}")
-        axes.set_xscale("log" if m[0] else "symlog", **{} if m[0] else {"linthresh": 1, "linscale": 0.4})
-        axes.set(ylim=(-0.03, 1.03), xlim=(m[0] / 1.5 if m[0] else -0.4, max(m[-1], 1) * 1.5))
-        if not m[0]:
-            decades = math.floor(math.log10(max(m[-1], 1)))
-            axes.set_xticks([0, *10 ** np.arange(0, decades + 1, 1 + decades // 7)])
-        style.readable(axes.xaxis)
-        figure.legend(loc="outside lower center", ncols=3)
-        style.save(figure, Path(path))

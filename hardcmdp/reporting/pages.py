@@ -9,6 +9,7 @@ from typing import Any
 import jinja2
 
 from hardcmdp import files, studies
+from hardcmdp.measuring.curve import count_runs
 from hardcmdp.reporting import captions, ledger, style
 from hardcmdp.reporting.overview import LOOKS
 from hardcmdp.studykit.record import Line, Record
@@ -56,7 +57,7 @@ def _estimates(record: Record, line: Line) -> list[dict[str, Any]]:
     ):
         text = f"{style.number(value, 4)} ({style.number(low, 4)} to {style.number(high, 4)})"
         precision = "" if line.variable == "m" else f" --precision {line.precision:g}"
-        runs = sum(tally.trials for one in curve.values() for tally in one.values())
+        runs = count_runs(curve, line.lockstep)
         command = f"{command}{precision} --seed {record.seed}" if line.runnable else _command(record)
         rows.append(
             {

@@ -18,6 +18,7 @@ Y_LABELS = {
     "success": "Chance of regret ≤ ε",
     "regret": "Mean regret",
     "value": "Mean value",
+    "cumulative regret": "Cumulative regret",
 }
 INKS = ("0.1", "0.55", "#8c5a2b", "#6a4c93", "0.75")
 SIZES = (6, 4.2, 3.6)

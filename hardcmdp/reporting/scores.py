@@ -28,12 +28,12 @@ class Scores:
             style.save(figures.study_figure(self._record), Path(path))
 
     def __str__(self) -> str:
-        heads = ["Problem, size x", "Learner", "Data", "m* (95% interval)", "Growth", "Lower bound", "Beside ours"]
+        heads = ["Problem, size x", "ε", "Learner", "Data", "m* (95% interval)", "Growth", "Lower bound", "Beside ours"]
         whose = "the worst model's" if self.rows[0]["truth"] == "worst" else "averaged over the models"
         return "\n".join(
             [
                 columns(heads, map(_cells, self.rows)),
-                f"Success is {whose}.",
+                f"Success is {whose}, and δ = {self.rows[0]['delta']:g}.",
                 *(f"Skipped {reason}" for reason in self.skipped),
             ]
         )
@@ -51,4 +51,6 @@ def _cells(row: dict[str, Any]) -> list[str]:
     )
     floor = "" if row["lower_rate"] is None else growth(style.decimals(row["lower_rate"]))
     floor = floor if row["lower_bound"] is None else style.number(row["lower_bound"])
-    return [f"{row['env']}, {row['size']}", row["learner"], row["data"], size, rate, floor, row["comparison"]]
+    cells = {"rate": rate, "lower_bound": floor, "comparison": row["comparison"]}
+    shown = (text or f"({row['why_blank'][name]})" for name, text in cells.items())
+    return [f"{row['env']}, {row['size']}", f"{row['epsilon']:g}", row["learner"], row["data"], size, *shown]

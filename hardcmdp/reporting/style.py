@@ -21,7 +21,7 @@ from PIL import Image
 from hardcmdp import checks, files
 
 PALETTE = sns.color_palette("colorblind")
-LEARNERS = {"model-based": 0, "halving": 1, "dpl": 2, "fqi": 3, "posterior": 4, "": 9}
+LEARNERS = {"model-based": 0, "halving": 1, "dpl": 2, "fqi": 3, "posterior": 4, "lcb": 5, "ucbvi": 4, "psrl": 2, "": 9}
 LEARNERS |= {"batch-q": 0, "incremental-q": 1, "policy-search": 2, "batch-q with MLPRegressor": 3, "srm-q": 4}
 DPI = 160
 MARKERS = "osD^vP"

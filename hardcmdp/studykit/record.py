@@ -9,7 +9,7 @@ from scipy.special import ndtri
 
 from hardcmdp import __version__, checks
 from hardcmdp.arrays import Bools, Floats, derived
-from hardcmdp.measuring import rates
+from hardcmdp.measuring import passes, rates
 from hardcmdp.measuring.curve import Curves, Tally, merged
 from hardcmdp.measuring.estimate import Estimate, estimate
 from hardcmdp.studykit.series import AXIS, FACTOR, OPTIMUM, RUNS, Described, Row
@@ -89,7 +89,9 @@ class Line(Described):
     def estimates(self) -> list[Estimate]:
         deltas = map(float, self.values) if self.variable == "delta" else [self.delta] * len(self.values)
         return [
-            estimate(curves, delta, self.precision, self.unchecked)
+            passes.estimate(curves, delta, self.precision)
+            if self.lockstep
+            else estimate(curves, delta, self.precision, self.unchecked)
             for curves, delta in zip(self.curves(), deltas, strict=True)
         ]
 

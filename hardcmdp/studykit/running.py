@@ -38,7 +38,8 @@ def perform(work: Sequence[Task], workers: Workers, progress: bool) -> Iterator[
     order = sorted(work, key=lambda task: list(task.series.values)[::-1].index(task.value))
     with bars.bar(progress, len(order)) as show:
         for place, rows in workers.map(Task.observe, order, patient=len(order) < 50):
-            show(f"points, now in {order[place].study}", 1)
+            if show:
+                show(f"points, now in {order[place].study}", 1)
             yield order[place], rows
 
 

@@ -3,6 +3,8 @@
 import dataclasses
 import inspect
 import json
+import math
+import os
 import re
 import shlex
 import zlib
@@ -16,6 +18,7 @@ import numpy as np
 from hardcmdp import checks
 from hardcmdp.envs import catalogue
 from hardcmdp.envs.construction import Construction
+from hardcmdp.envs.sampling import SHAPES
 from hardcmdp.envs.trial import Trial
 from hardcmdp.measuring import runs
 from hardcmdp.measuring.curve import Tally
@@ -25,7 +28,7 @@ from hardcmdp.parallel.workers import Workers
 from hardcmdp.studykit.claims import Claim, Formula
 from hardcmdp.theory import population
 
-RUNS, AXIS, FACTOR, OPTIMUM = "regret", "axis", "log factor", "optimal value"
+RUNS, AXIS, FACTOR, OPTIMUM, PLAYED = "regret", "axis", "log factor", "optimal value", "cumulative regret"
 """The quantities that a sweep stores, beside its claims' bounds."""
 
 
@@ -62,6 +65,8 @@ class Described:
     alike: bool = False
     unchecked: bool = field(default=False, compare=False)
     """Whether its searches, from format 1, took the curve to be smooth and looked no further than one crossing."""
+    lockstep: bool = False
+    """Whether the sizes of each search share their runs."""
     variable: str = ""
     delta: float = 0.1
     factor: str | None = None
@@ -105,11 +110,20 @@ class Case:
 
     @cached_property
     def concentratability(self) -> float:
+        """Of μ over all models; or, where the user shaped the data, as `measure` reports it."""
+        if self.experiment.source.settings().keys() - {"concentratability"}:
+            return self.experiment.coverage(patient=True)[0] or math.nan
         return float(self.construction.concentratability(getattr(self.experiment.source, "mu", self.construction.mu)()))
+
+    @property
+    def single_policy_concentratability(self) -> float:
+        return self.experiment.coverage(patient=True)[1] or math.nan
 
     @property
     def constants(self) -> Any:
         """Murphy's, for the learner's features."""
+        if self.experiment.source.settings():
+            raise checks.UsageError("Murphy's constants are those of the trial's exploration: set that, not behaviour")
         features = getattr(self.experiment.learner, "features", None)
         return population.constants(self.construction, self.construction.feature_set(features))
 
@@ -118,8 +132,9 @@ class Case:
 class Sweep:
     """m* as one variable takes each of the values.
 
-    `variable` is a parameter of the construction, "epsilon", "delta" or "concentratability"; or "m", for `trials` runs
-    at each size and no search. `also(value)` gives further parameters. `axis` is a formula to plot against in the
+    `variable` is a parameter of the construction, "epsilon", "delta", "concentratability", "expert_share", "mu" or
+    "behaviour"; or "m", for `trials` runs at each size and no search. If the setting's `mu` or `behaviour` is a
+    function, it is given each value. `also(value)` gives further parameters. `axis` is a formula to plot against in the
     variable's place, and `factor` a named log factor to divide out of rates. `precision` scales the study's.
     """
 
@@ -141,6 +156,8 @@ class Sweep:
 
     def __post_init__(self) -> None:
         _check_claims(self.claims)
+        if any(isinstance(value, np.ndarray) for value in self.values):
+            object.__setattr__(self, "values", [np.asarray(value).tolist() for value in self.values])
         formulas: dict[str, Any] = dict.fromkeys([RUNS, AXIS, FACTOR, OPTIMUM, "m*", "success", "value"])
         for claim in self.claims:
             if callable(claim.bound) and formulas.setdefault(claim.source, claim.bound) is not claim.bound:
@@ -156,6 +173,10 @@ class Sweep:
                 params.setdefault("epsilon", value)
         elif self.variable == "concentratability":
             setting = dataclasses.replace(setting, concentratability=None if setting.data == "expert" else value)
+        elif self.variable in SHAPES and not catalogue.has_parameter(setting.env, self.variable):
+            shape = getattr(setting, self.variable)
+            shaped = None if setting.data == "expert" else shape(value) if callable(shape) else value
+            setting = dataclasses.replace(setting, **{self.variable: shaped})  # type: ignore[arg-type]
         elif self.variable not in ("delta", "m"):
             params[self.variable] = value
         return dataclasses.replace(setting, params=params), value if self.variable == "delta" else self.delta
@@ -170,12 +191,13 @@ class Sweep:
         if self.variable == "m":
             curves = runs.observe(experiment, runs.fixed(experiment, [value], self.trials), seed, Workers(1))
             rows.append(Row.of(OPTIMUM, experiment.optimal_value(*curves)))
+            rows += [Row(PLAYED, None, curve[value].cumulative) for curve in curves.values() if experiment.lockstep]
         else:
             goal = runs.goal(
                 experiment, delta, precision * self.precision, self.min_samples, self.max_samples, self.max_runs
             )
             curves = runs.observe(experiment, goal, seed, Workers(1))
-        return [Row(RUNS, m, tally, model) for model, curve in curves.items() for m, tally in curve.items()] + rows
+        return [Row(RUNS, m, Tally(*t[:4]), model) for model, curve in curves.items() for m, t in curve.items()] + rows
 
     def describe(self) -> Described:
         experiment, *others = (self.at(value)[0].experiment() for value in self.values)
@@ -188,6 +210,7 @@ class Sweep:
             trial=isinstance(experiment.construction, Trial),
             truth=experiment.truth,
             alike=all(one.alike for one in (experiment, *others)),
+            lockstep=experiment.lockstep,
             variable=self.variable,
             delta=self.delta,
             factor=self.factor[0] if self.factor else None,
@@ -204,7 +227,7 @@ class Sweep:
             words += [word for key, entry in pairs.items() for word in (flag, f"{key}={_word(entry)}")]
         flags = {
             "data": setting.data,
-            "concentratability": setting.concentratability,
+            **{name.replace("_", "-"): getattr(setting, name) for name in SHAPES},
             "against": None if setting.against == "optimal" else setting.against,
             "truth": None if setting.truth == "average" else setting.truth,
             "epsilon": setting.epsilon,
@@ -258,8 +281,8 @@ def _check_claims(claims: Any) -> None:
 
 def _word(value: Any) -> str:
     """A value as the command line takes it. A class or an object of the user's can only be named."""
-    if isinstance(value, str):
-        return value
+    if isinstance(value, str | os.PathLike):
+        return str(value)
     try:
         return json.dumps(value, separators=(",", ":"), default=lambda other: other.tolist())
     except AttributeError:

@@ -134,7 +134,7 @@ def _same(old: Record, new: Record) -> bool:
         math.isclose(one, other, rel_tol=1e-9, abs_tol=1e-12 * row.tally.trials)
         for at, rows in new.counts.items()
         for row, stored in zip(rows, old.counts[at], strict=True)
-        for one, other in zip(row.tally[2:], stored.tally[2:], strict=True)
+        for one, other in zip(row.tally[2:4], stored.tally[2:4], strict=True)
     )
 
 
@@ -167,7 +167,7 @@ def _table(counts: Observed) -> str:
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(COLUMNS)
     for (series, x), rows in counts.items():
-        for quantity, m, (trials, successes, total, squares), model in rows:
+        for quantity, m, (trials, successes, total, squares, *_), model in rows:
             sums = f"{total:.13g}", f"{squares:.13g}"
             writer.writerow([series, _quoted(x), _quoted(quantity), m, trials, successes, *sums, model])
     return text.getvalue()

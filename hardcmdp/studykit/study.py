@@ -8,7 +8,7 @@ from typing import Any
 
 from hardcmdp import checks
 from hardcmdp.studykit import claims
-from hardcmdp.studykit.series import Described, Sweep, Values
+from hardcmdp.studykit.series import PLAYED, Described, Sweep, Values
 
 SCALES = ("log", "linear", "category"), ("log", "linear", "symlog")
 
@@ -17,8 +17,9 @@ SCALES = ("log", "linear", "category"), ("log", "linear", "symlog")
 class Panel:
     """Series that share two axes. `x` is the horizontal one's label.
 
-    `y` is what is drawn: "m*", "success", "regret", "value", or a quantity of `Values`. On log-log `scales` a rate is
-    a power, and on linear-log ones an exponential. With `against`, y is drawn against that quantity as a scatter.
+    `y` is what is drawn: "m*", "success", "regret", "value", "cumulative regret", or a quantity of `Values`.
+    On log-log `scales` a rate is a power, and on linear-log ones an exponential. With `against`, y is drawn against
+    that quantity as a scatter.
     Rates are judged as x goes `towards` "zero" or "infinity": by default zero for ε and δ, and infinity for the rest.
     """
 
@@ -52,7 +53,7 @@ class Panel:
                 f'values that are not numbers need scales=("category", …) in the panel {self.title!r}, or an axis'
             )
         if isinstance(series, Sweep):
-            known = ["success", "regret", "value"] if series.variable == "m" else ["m*"]
+            known = ["success", "regret", "value", PLAYED] if series.variable == "m" else ["m*"]
             for quantity in (self.y, *(claim.quantity for claim in series.claims if isinstance(claim, claims.Level))):
                 checks.choice(f"quantity of a sweep of {series.variable}", quantity, known)
 

@@ -9,6 +9,7 @@ from hardcmdp.arrays import TIE
 from hardcmdp.measuring.rates import Fit
 from hardcmdp.studykit.claims import Claim, Level, Rate
 from hardcmdp.studykit.record import Line
+from hardcmdp.studykit.series import PLAYED
 
 TIGHT, SLACK, CONTRADICTED, INCONCLUSIVE = "tight", "holds with slack", "contradicted here", "inconclusive"
 MARGIN = 0.15
@@ -48,7 +49,7 @@ def _needs_worst(finding: Finding) -> bool:
     if claim.side == "equal" or finding.verdict == INCONCLUSIVE:
         return False
     quantity = claim.quantity if isinstance(claim, Level) else finding.line.panel.y
-    of_hardness = (claim.side == "lower") == (quantity in ("m*", "regret"))
+    of_hardness = (claim.side == "lower") == (quantity in ("m*", "regret", PLAYED))
     return of_hardness == (finding.verdict == CONTRADICTED)
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
+from hardcmdp.algorithms.adapters.counted import CountLearner
 from hardcmdp.checks import UsageError
 from hardcmdp.measuring import guard, truths
 from hardcmdp.measuring.experiment import Experiment
@@ -45,12 +46,17 @@ def _fault(experiment: Experiment, m: int) -> str | None:
     for seed in range(2 if experiment.source.kind == "online" else 4):
         truth = truths.draw(experiment.construction, experiment.model, 1, np.random.default_rng(seed))
         try:
-            first, again = (guard.run(feed, experiment.grader, truth, m, [seed, m], 0) for _ in range(2))
+            first, again = (
+                guard.audit(feed, experiment.grader, m, [seed, m])
+                if isinstance(experiment.learner, CountLearner)
+                else guard.run(feed, experiment.grader, truth, m, [seed, m], 0)
+                for _ in range(2)
+            )
         except (Exception, SystemExit) as error:
             empty = not m and not isinstance(error, UsageError | SystemExit)
             return (
                 guard.fault(error) + ". The search for m* starts from an empty batch: return any policy there" * empty
             )
-        if first != again:
+        if (first != again).any():
             return "the same seed gave two different policies. Draw all randomness from rng, and keep no shared state"
     return None

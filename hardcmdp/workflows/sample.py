@@ -14,7 +14,7 @@ from hardcmdp import checks, files
 from hardcmdp.arrays import MAX_ENTRIES
 from hardcmdp.envs import catalogue
 from hardcmdp.envs.observing.views import View
-from hardcmdp.envs.sampling import source_of
+from hardcmdp.envs.sampling import shaped_kind, source_of
 from hardcmdp.envs.sampling.episodes import Batch, Episodes, draw
 from hardcmdp.envs.trial import Trial
 from hardcmdp.workflows import datasets
@@ -27,6 +27,9 @@ def sample(
     params: Mapping[str, Any] | None = None,
     data: str = "explore",
     concentratability: float | None = None,
+    mu: Any = None,
+    behaviour: Any = None,
+    expert_share: float | None = None,
     seed: int = 0,
     out: str | os.PathLike[str] | None = None,
     wide: bool = False,
@@ -34,15 +37,15 @@ def sample(
 ) -> Batch:
     """Draw episodes, and write them if asked. `params` are those of `gym.make`, `model` and the view's included.
 
+    The data are shaped as in `measure`, and `mu` makes them `iid`.
     `out` is a .csv file with a row for each step, or with `wide` a row for each participant of a trial; or a .npz file
     with the arguments of d3rlpy's MDPDataset. `minari` is the id of a dataset to create, such as "hardcmdp/tree-v0".
     """
     construction, model, view = catalogue.as_made(env, params or {})
-    if concentratability is not None and data != "iid":
-        raise checks.UsageError(f"concentratability shapes μ, so it needs iid data, not {data}")
-    source = source_of(
-        construction, checks.choice("kind of data", data, ["explore", "expert", "iid"]), concentratability
-    )
+    shapes = {"concentratability": concentratability, "mu": mu, "behaviour": behaviour, "expert_share": expert_share}
+    data = "iid" if mu is not None and data == "explore" else data
+    shaped_kind(checks.choice("kind of data", data, ["explore", "expert", "iid"]), **shapes)
+    source = source_of(construction, data, **shapes)
     count = checks.integer("episodes", episodes, 1, MAX_ENTRIES // (construction.horizon * (view.width + 2)))
     suffix = None if out is None else checks.choice("kind of file", Path(out).suffix.lower(), [".csv", ".npz"])
     if wide and not (suffix == ".csv" and isinstance(construction, Trial)):

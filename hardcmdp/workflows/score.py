@@ -8,14 +8,15 @@ from typing import Any
 
 from hardcmdp import checks
 from hardcmdp.algorithms import catalogue
-from hardcmdp.envs.sampling import KINDS
+from hardcmdp.envs.sampling import KINDS, shaped_kind
 from hardcmdp.measuring import runs
 from hardcmdp.measuring.setting import Setting
+from hardcmdp.measuring.summary import plain
 from hardcmdp.parallel.workers import Workers
 from hardcmdp.reporting.scores import Scores
 from hardcmdp.studykit import Panel, Rate, Study, Sweep, running, verdicts
 from hardcmdp.studykit.record import Line, Record
-from hardcmdp.workflows.suite import AS_IT_STANDS, SUITE
+from hardcmdp.workflows.suite import AS_IT_STANDS, SUITE, Sized
 
 OURS = " (ours)"
 
@@ -26,6 +27,9 @@ def score(
     envs: Iterable[str] | None = None,
     options: Mapping[str, Any] | None = None,
     data: str | None = None,
+    mu: Any = None,
+    behaviour: Any = None,
+    expert_share: float | None = None,
     truth: str = "average",
     precision: float = 0.25,
     min_samples: int = 0,
@@ -38,30 +42,33 @@ def score(
 ) -> Scores:
     """Measure one learner, or a list of them, at three sizes of each problem of the suite, or of those in `envs`.
 
-    Each is set beside the best of ours on the same data; on `online` data, beside the best on `explore` data.
+    Each is set beside the best of ours on the same data. One that plays online is set beside each of ours that does,
+    or on a trial beside the best on `explore` data.
     `max_samples` and `max_runs` cap each of its measurements, the second for each model if `truth` is "worst". A
-    problem that is not in the suite is measured as it stands, at one size.
+    problem that is not in the suite, or that is given a `mu` or a `behaviour`, is measured as it stands, at one size.
     """
     given = list(learners) if isinstance(learners, list | tuple) else [learners]
     names = [env.split("/")[-1] if env.split("/")[-1] in SUITE else env for env in envs or SUITE]
     seed, precision = checks.seed("seed", seed), checks.real("precision", precision, 0, 1)
-    if data is not None:
-        checks.choice("kind of data", data, KINDS)
+    shapes = {"mu": mu, "behaviour": behaviour, "expert_share": expert_share}
+    data = shaped_kind(data and checks.choice("kind of data", data, KINDS), **shapes)
     panels, skipped = [], []
     for env in dict.fromkeys(names):
-        problem, series = SUITE.get(env, AS_IT_STANDS), []
+        problem, series = SUITE.get(env, AS_IT_STANDS) if mu is None and behaviour is None else AS_IT_STANDS, []
+        problem = problem._replace(floors={}) if expert_share else problem  # the bounds are for data with no expert
         for learner in given:
-            setting = Setting(env, learner, problem.params, options or {}, data, truth=truth)
+            setting = Setting(env, learner, problem.params, options or {}, data, truth=truth, **shapes)
+            caps: Any = {"min_samples": min_samples, "max_samples": max_samples, "max_runs": max_runs}
             try:
-                series.append(
-                    _sweep(setting, precision, min_samples=min_samples, max_samples=max_samples, max_runs=max_runs)
-                )
+                series.append(_sweep(problem, setting, precision, **caps))
             except catalogue.Misfit as reason:
                 skipped.append(f"{env}: {reason}")
-        for kind in dict.fromkeys(
-            "explore" if one.setting.data == "online" else one.setting.data for one in list(series)
-        ):
-            series += _ours(env, kind, truth, precision)
+        for setting in {one.setting.data: one.setting for one in series}.values():
+            ours = _ours(problem, setting, precision, max_samples)
+            if not ours and setting.data == "online":
+                ours = _ours(problem, dataclasses.replace(setting, data="explore"), precision, max_samples)
+            known = [one.label for one in series]
+            series += [one for one in ours if one.label not in known]
         if series:
             panels.append(
                 Panel(env, problem.variable, series, scales=("linear" if problem.exponential else "log", "log"))
@@ -81,12 +88,11 @@ def score(
                     f"{line.construction}, {line.variable} = {value}: {line.label} "
                     f"beyond m = {max_samples:,}, or {max_runs:,} runs"
                 )
-    rows = tuple(_row(line, lines, study.series()[line.key]) for lines in record.panels for line in lines)
+    rows = tuple(_row(line, lines, study.series()[line.key], seed) for lines in record.panels for line in lines)
     return Scores(rows, tuple(skipped), record)
 
 
-def _sweep(setting: Setting, precision: float, suffix: str = "", **caps: Any) -> Sweep:
-    problem = SUITE.get(setting.env, AS_IT_STANDS)
+def _sweep(problem: Sized, setting: Setting, precision: float, suffix: str = "", **caps: Any) -> Sweep:
     experiment = Sweep(setting, problem.variable, problem.values).at(problem.values[-1])[0].experiment()
     if "max_runs" in caps:
         caps["max_runs"] = checks.integer("max_runs", caps["max_runs"], 1) * len(experiment.models())
@@ -97,46 +103,51 @@ def _sweep(setting: Setting, precision: float, suffix: str = "", **caps: Any) ->
     return Sweep(dataclasses.replace(setting, data=kind), problem.variable, problem.values, claims, label=label, **caps)
 
 
-def _ours(env: str, kind: str | None, truth: str, precision: float) -> list[Sweep]:
-    found = []
+def _ours(problem: Sized, guest: Setting, precision: float, max_samples: int) -> list[Sweep]:
+    """On a batch they are cheap, so the doubt is the guest's. Online, they have its precision and its largest m."""
+    found, online = [], guest.data == "online"
     for name in (name for name, learner in catalogue.LEARNERS.items() if learner.rival):
         with contextlib.suppress(catalogue.Misfit):
-            sweep = _sweep(
-                Setting(env, name, SUITE.get(env, AS_IT_STANDS).params, data=kind, truth=truth), precision, OURS
-            )
-            found.append(dataclasses.replace(sweep, precision=0.2))  # they are cheap, so the doubt is the guest's
+            setting = dataclasses.replace(guest, learner=name, options={})
+            sweep = _sweep(problem, setting, precision, OURS, max_samples=max_samples if online else None)
+            found.append(sweep if online else dataclasses.replace(sweep, precision=0.2))
     return found
 
 
 def _keep_best(record: Record) -> Record:
-    """Of our learners on each kind of data, only the one that needs least at the largest size."""
+    """Of our learners on each kind of batch, only the one that needs least at the largest size."""
     panels = []
     for panel, lines in zip(record.study.panels, record.panels, strict=True):
         ours = sorted(
             (line for line in lines if line.label.endswith(OURS)), key=lambda line: -line.points("m*").value[-1]
         )
-        kept = {line.key for line in {line.data: line for line in ours}.values()}
+        kept = {line.key for line in {line.key if line.lockstep else line.data: line for line in ours}.values()}
         kept |= {line.key for line in lines if not line.label.endswith(OURS)}
         panels.append(dataclasses.replace(panel, series=[series for series in panel.series if series.key in kept]))
     return dataclasses.replace(record, study=dataclasses.replace(record.study, panels=panels))
 
 
-def _row(line: Line, lines: list[Line], sweep: Any) -> dict[str, Any]:
+def _row(line: Line, lines: list[Line], sweep: Any, seed: int) -> dict[str, Any]:
     value, low, high, censored = (part[-1] for part in line.points("m*"))
     rate, floor = line.rate(), next(iter(line.claims), None)
-    comparison = ""
-    for other in lines:
-        if (
-            other.label.endswith(OURS)
-            and not line.label.endswith(OURS)
-            and other.data == line.data.replace("online", "explore")
-        ):
-            _, below, above, _ = (part[-1] for part in other.points("m*"))
-            comparison = "needs more" if low > above else "needs fewer" if high < below else "no clear difference"
-            comparison = "not measured: raise the caps" if censored and low <= above else comparison
-    models = sweep.at(sweep.values[-1])[0].experiment().models() if line.truth == "worst" else None
-    worst = models and models[line.estimates[-1].worst]
+    ours = [other for other in lines if other.label.endswith(OURS) and not line.label.endswith(OURS)]
+    rivals = [other for other in ours if other.data == line.data]
+    rivals = rivals or [other for other in ours if (line.data, other.data) == ("online", "explore")]
+    comparison = "; ".join(f"{other.learner}: " * (len(rivals) > 1) + _beside(line, other) for other in rivals)
     constants = isinstance(floor, Rate) and floor.constants
+    experiment = sweep.at(sweep.values[-1])[0].experiment()
+    worst = experiment.models()[line.estimates[-1].worst] if line.truth == "worst" else None
+    search = {name: getattr(sweep, name) for name in ("min_samples", "max_samples", "max_runs")}
+    search |= {"precision": line.precision, "seed": seed}
+    blanks = {
+        "rate": None if rate else "one size only" if len(line.values) == 1 else "m* is 0 or censored at some size",
+        "lower_bound": "none known" if not floor else None if rate or constants else "only a rate is known",
+        "comparison": None
+        if rivals
+        else "one of ours"
+        if line.label.endswith(OURS)
+        else "none of ours takes these data",
+    }
     return {
         "env": line.construction,
         "size": f"{line.variable} = {line.values[-1]}" if len(line.values) > 1 else "as it stands",
@@ -154,4 +165,17 @@ def _row(line: Line, lines: list[Line], sweep: Any) -> dict[str, Any]:
         "lower_bound": float(line.points(str(floor.bound)).value[-1]) if floor and constants else None,
         "lower_rate": verdicts.predicted(line, floor) if isinstance(floor, Rate) and rate else None,
         "comparison": comparison,
+        "epsilon": experiment.grader.epsilon,
+        "delta": line.delta,
+        "params": plain(experiment.construction.parameters()),
+        "options": plain(dict(sweep.setting.options) | experiment.learner.settings()),
+        "settings": plain(experiment.source.settings() | search),
+        "why_blank": {cell: reason for cell, reason in blanks.items() if reason},
     }
+
+
+def _beside(line: Line, ours: Line) -> str:
+    (_, low, high, censored), (_, below, above, _) = ([part[-1] for part in one.points("m*")] for one in (line, ours))
+    if censored and low <= above:
+        return "not measured: raise the caps"
+    return "needs more" if low > above else "needs fewer" if high < below else "no clear difference"

@@ -28,8 +28,8 @@ from hardcmdp.envs.sampling.sources import KINDS, Explore, source_of
 from hardcmdp.registry import CONSTRUCTIONS
 from hardcmdp.theory import expressible
 
-MADE_FOR = {"dpl": ["expert"], "halving": ["active"]} | dict.fromkeys(
-    ["model-based", "posterior", "fqi"], ("expert", "explore", "iid")
+MADE_FOR = {"dpl": ["expert"], "halving": ["active"], "ucbvi": ["online"], "psrl": ["online"]} | dict.fromkeys(
+    ["model-based", "posterior", "fqi", "lcb"], ("expert", "explore", "iid")
 )
 FOR_TRIALS = {
     "batch-q": "Cue Lock Amplifier Covariate Mismatch Smart RandomTrial",
@@ -59,9 +59,11 @@ def test_every_pairing_runs_or_is_refused_with_what_would_work(env):
             else data in MADE_FOR.get(learner, [])
         )
         if fits:
-            curve = hardcmdp.measure(env, learner, data=data, at=[0, 1, 300], trials=8, jobs=1).curve
+            curve = hardcmdp.measure(
+                env, learner, data=data, at=[0, 1, 20 if data == "online" else 300], trials=8, jobs=1
+            ).curve
             assert all(-1e-9 <= point.mean_regret <= worst + 1e-9 for point in curve)
-            assert all(point.mean_regret >= epsilon * (1 - point.successes / 8) for point in curve)
+            assert all(point.mean_regret >= epsilon * (1 - point.successes / 8) - 1e-9 for point in curve), curve
         else:
             with pytest.raises(hardcmdp.UsageError, match=r"Use |It takes "):
                 hardcmdp.measure(env, learner, data=data)

@@ -7,6 +7,7 @@ import pytest
 
 import exact
 import hardcmdp
+import plain
 from hardcmdp.algorithms.trial.q_learning import equation_4
 from hardcmdp.envs.sampling import episodes
 from hardcmdp.envs.sampling.sources import Explore
@@ -27,13 +28,13 @@ def floor(n_arms, m, runs, rng, horizon=4, epsilon=0.1):
     return np.count_nonzero(np.argmax(tied * rng.random(tied.shape), axis=1) == truth)
 
 
-def prepared(env, learner, m, runs, **params):
+def prepared(env, learner, m, runs, options=None, **params):
     """A function that makes the runs, and the seconds that its first call spends on set-up."""
     began = time.perf_counter()
-    experiment = Setting(env, learner, params).experiment()
+    experiment = Setting(env, learner, params, options or {}).experiment()
 
     def run():
-        return sum(experiment.tallies(0, unit)[0].successes for unit in experiment.units({(0, m): runs}, {}))
+        return sum(experiment.tallies(0, unit)[0][1].successes for unit in experiment.units({(0, m): runs}, {}))
 
     run()
     first = time.perf_counter()
@@ -126,3 +127,39 @@ def test_against_bisection(note, name, success):
         ("≤", 0.5),
         f"{ours:,.0f} runs; coverage {coverage:.1%}",
     )
+
+
+@pytest.mark.parametrize("m", [10**3, 10**9])
+def test_a_users_learner_on_counts(race, note, m):
+    runs = 40_000
+    theirs, ours = race(
+        prepared("NeedleTree-v0", plain.Tabular, m, runs)[0],
+        prepared("NeedleTree-v0", "fqi", m, runs, {"functions": "tabular"})[0],
+    )
+    note(
+        f"Runs of a user's fit_counts at m = {m:,}, over our fqi", ours / theirs, ("≥", 0.7), f"{runs / theirs:,.0f}/s"
+    )
+
+
+def test_counts_against_rows(race, note):
+    counts, rows = race(
+        prepared("NeedleTree-v0", plain.Tabular, 1000, 40_000)[0],
+        prepared("NeedleTree-v0", plain.TabularOnRows, 1000, 400)[0],
+    )
+    note(
+        "Runs of a user's fit_counts, over the same through fit",
+        100 * rows / counts,
+        ("≥", 100),
+        f"{400 / rows:,.0f}/s by fit",
+    )
+
+
+def test_online_in_lockstep(race, note):
+    hardcmdp.register("RiverSwim-v0", river := plain.river_swim())
+    env, rng = gym.make("RiverSwim-v0"), np.random.default_rng(0)
+    del gym.registry["RiverSwim-v0"]
+    ours, theirs = race(
+        prepared(river, "ucbvi", 150, 1000)[0], lambda: [plain.ucbvi(env, 150, rng) for _ in range(10)], 5
+    )
+    detail = f"{150_000 / ours:,.0f} against {1500 / theirs:,.0f} a second"
+    note("Episodes of ucbvi on RiverSwim, over one run at a time", 100 * theirs / ours, ("≥", 40), detail)

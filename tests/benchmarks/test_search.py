@@ -45,3 +45,12 @@ def test_the_worst_of_256_models(race, note):
         sum(result.runs for result in measure(**how)) for how in ({"truth": "worst"}, {"params": {"model": 5}})
     )
     note("The worst of 256 models, over one: runs", worst / one, ("≤", 20))
+
+
+@pytest.mark.parametrize("name", ["Lock 4", "a bandit", "a ceiling of 0.92", "a step", "a sawtooth"])
+def test_the_coverage_of_passes(note, name):
+    curve = (exact.SMOOTH | exact.ROUGH)[name]
+    for memory in (1, 0.9):
+        found = [exact.played([curve], 1000 + seed, 0.1, memory) for seed in range(200)]
+        covered = exact.coverage(found, exact.last_crossing(curve))
+        note(f"Coverage of online passes, {name}, memory {memory}", 100 * covered, ("≥", 92))

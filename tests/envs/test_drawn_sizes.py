@@ -37,6 +37,7 @@ RANGES = WIDE | {
     "example": st.sampled_from("13456ABC"),
     "effects": st.tuples(*[st.floats(-1, 1).map(lambda x: round(x, 2))] * 3),
 }
+FIXED = {"permutation", "derangement", "rare_mass", "exploration", "model"}
 
 
 @st.composite
@@ -48,6 +49,7 @@ def problems(draw, name):
         moves = rng.dirichlet(np.full(shape[2], 0.4), shape)
         return hardcmdp.ArrayCMDP(transitions=moves, rewards=rng.random(shape), horizon=3, bernoulli=True, **laws)
     ranges = RANGES | {"horizon": st.integers(4, 9)} if name == "FqiTrap-v0" else RANGES
+    assert hardcmdp.construct(name).parameters().keys() <= ranges.keys() | FIXED, "give each parameter a range"
     params = {key: draw(ranges[key]) for key in hardcmdp.construct(name).parameters() if key in ranges}
     problem = hardcmdp.construct(name, **params)
     if isinstance(problem, hardcmdp.Trial):
@@ -69,7 +71,7 @@ def test_counts_give_the_regret_that_rows_give(name, drawn):
     problem, m = drawn.draw(problems(name)), drawn.draw(st.integers(1, 30))
     rng, measured = np.random.default_rng(m), 0
     for learner, kind in LEARNERS.items():
-        for data, options in itertools.product(kind.kinds, OPTIONS.get(learner, [{}])):
+        for data, options in itertools.product(sorted(set(kind.kinds) - {"online"}), OPTIONS.get(learner, [{}])):
             try:
                 experiment = Setting(problem, learner, options=options, data=data).experiment()
             except Misfit:

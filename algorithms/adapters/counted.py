@@ -1,0 +1,116 @@
+"""A user's learner on counts, which fits many runs at once."""
+
+import dataclasses
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from hardcmdp import checks
+from hardcmdp.algorithms.adapters import isolation
+from hardcmdp.algorithms.adapters.users import UserLearner
+from hardcmdp.arrays import Floats, Ints, derived
+from hardcmdp.envs.construction import Construction, read_only
+from hardcmdp.envs.exact import planning_cost
+from hardcmdp.envs.sampling import Cells, Counts, Simulator
+
+
+@dataclass(frozen=True, kw_only=True)
+class CountLearner(UserLearner):
+    """An object with fit_counts(counts, rng), perhaps plan_episode(counts, rng); or with query(simulator, m, rng)."""
+
+    def fit_counts(self, counts: Counts[Any], rng: np.random.Generator) -> Floats:
+        return _checked("fit_counts", self.learner.fit_counts(_shown(counts), rng), counts)
+
+    def plan_episode(self, counts: Counts[Any], rng: np.random.Generator) -> Floats:
+        return _checked("plan_episode", self.learner.plan_episode(_shown(counts), rng), counts)
+
+    def query(self, simulator: Simulator, m: int, rng: np.random.Generator) -> Floats:
+        public = UserSimulator(simulator)
+        return _checked("query", self.learner.query(public, m, rng), public.counts)
+
+    def fresh(self) -> Self:
+        return dataclasses.replace(self, learner=isolation.fresh(self.learner))
+
+    def possible_kinds(self) -> tuple[str, ...]:
+        kinds = {"plan_episode": ("online",), "query": ("active",), "fit_counts": ("iid", "explore", "expert")}
+        return tuple(kind for method in kinds if hasattr(self.learner, method) for kind in kinds[method])
+
+    def check(self, construction: Construction) -> None:
+        if not construction.finite:
+            raise checks.UsageError(
+                f"{type(construction).__name__} is continuous, and so has no counts. Give {self.label} fit(batch, rng)"
+            )
+
+    def needs_rows(self, construction: Construction) -> bool:
+        return False
+
+    def cost(self, construction: Construction) -> int:
+        return construction.n_contexts * planning_cost(construction)
+
+    @property
+    def vectorised(self) -> bool:
+        return True
+
+
+class UserSimulator:
+    """What `query` is given. It keeps every context apart, where ours may pool those that look alike."""
+
+    def __init__(self, simulator: Simulator) -> None:
+        self._simulator, self._order = simulator, simulator.type_contexts()
+        self._n = np.zeros((*simulator.shape, len(simulator.cells.slot)), int)
+
+    @property
+    def counts(self) -> Counts[Any]:
+        """All the answers so far."""
+        return _shown(Counts(self._simulator.cells, self._n.copy(), self._simulator.cells.reward[None, None]))
+
+    def contexts(self, count: int) -> Ints:
+        """Draw `count` more of the m contexts. Returns [run, context] how many pairs may now be asked for in each."""
+        allowed = self._simulator.contexts(checks.integer("the count of contexts", count, 0))
+        return allowed[..., np.argsort(self._order)].reshape(len(allowed), -1)
+
+    def ask(self, pulls: Any) -> Counts[Any]:
+        """Sample each pair `pulls` [run, context, state, action] times. Returns all the answers so far."""
+        pulls = checks.array("pulls", pulls, _shape(self.counts, steps=False))
+        if ((pulls < 0) | (pulls % 1 != 0)).any():
+            raise checks.UsageError("pulls must be whole numbers, none of them negative")
+        by_type = pulls.astype(int).reshape(*self._simulator.shape, len(self._order), -1)[:, :, self._order]
+        self._n += self._simulator.ask(by_type)
+        return self.counts
+
+
+def _shape(counts: Counts[Any], steps: bool) -> tuple[int, ...]:
+    problem = counts.construction
+    return len(counts.n), problem.n_contexts, *[problem.horizon] * steps, problem.n_states, problem.n_actions
+
+
+def _checked(method: str, answer: Any, counts: Counts[Any]) -> Floats:
+    wanted = f"{method} must return action values [run, context, step, state, action] = {list(_shape(counts, True))}"
+    try:
+        q = np.asarray(answer)
+    except ValueError:
+        q = np.asarray(None)
+    if q.dtype.kind not in "biuf":
+        raise checks.UsageError(f"{wanted}, not {answer!r:.60}")
+    if q.shape != _shape(counts, True):
+        raise checks.UsageError(f"{wanted}, but their shape is {list(q.shape)}")
+    q = q.astype(float, copy=False)
+    if np.isfinite(q).all():
+        return q
+    if np.isnan(q).any():
+        place = np.argwhere(np.isnan(q))[0].tolist()
+        raise checks.UsageError(
+            f"{method} returned NaN at [run, context, step, state, action] = {place}. If that pair is unseen, "
+            "divide by np.maximum(counts.visits, 1)"
+        )
+    return q.clip(-1e300, 1e300)  # an infinite bonus is a fair way to say "try this"
+
+
+def _shown(counts: Counts[Any]) -> Counts[Any]:
+    return Counts(_read_only(counts.cells), counts.n, counts.cell_reward.copy())
+
+
+@derived
+def _read_only(cells: Cells[Any]) -> Cells[Any]:
+    return dataclasses.replace(cells, construction=read_only(cells.construction))

@@ -1,0 +1,129 @@
+"""The curves behind one measurement or several."""
+
+import math
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from hardcmdp import checks
+from hardcmdp.arrays import Floats
+from hardcmdp.measuring.comparison import Comparison, labels
+from hardcmdp.measuring.curve import Tally
+from hardcmdp.measuring.rates import Z
+from hardcmdp.measuring.result import Measurement
+from hardcmdp.reporting import style
+
+
+def plot(
+    measurement: Measurement | Comparison | Iterable[Measurement],
+    path: str | os.PathLike[str] | None = None,
+    *,
+    ax: Axes | None = None,
+    y: str = "success",
+) -> Axes:
+    """Draw success against m, with m* and its interval, for one measurement or several. Returns the axes.
+
+    `y="cumulative_regret"` draws that instead, for learners that play online. On your own `ax`, colours and fonts are
+    yours. Otherwise the figure is in our theme, and shows cumulative regret beside success where there is any. `path`
+    is a .pdf, .png or .svg file to save it to.
+    """
+    given: Any = getattr(measurement, "measurements", measurement)
+    found = list(given) if isinstance(given, Iterable) else [given]
+    if not found or not all(isinstance(one, Measurement) for one in found):
+        raise checks.UsageError(f"plot takes one or more results of measure, not {measurement!r:.60}")
+    draw, online = {"success": _success, "cumulative_regret": _cumulative}, any(one.lockstep for one in found)
+    if checks.choice("quantity", y, draw) != "success" and not online:
+        raise checks.UsageError("only a learner with plan_episode, such as ucbvi or psrl, has a cumulative regret")
+    if ax is not None:
+        draw[y](ax, found, [None] * len(found))
+        _legend(ax)
+        if path is not None:
+            style.save(ax.figure.figure, Path(path))
+        return ax
+
+    with style.theme():
+        shown = list(draw) if online and y == "success" else [y]
+        figure = Figure(figsize=(0.8 + 4.6 * len(shown), 3.7 + 0.15 * len(found)), layout="constrained")
+        who = found[0].learner if len(found) == 1 else "each learner"
+        where = {f"{one.env}, with {one.data} data" for one in found}
+        where = where if len(where) == 1 else {one.env for one in found}
+        figure.suptitle(f"How many samples does {who} need" + f"\non {min(where)}" * (len(where) == 1) + "?", size=9.5)
+        colours = [style.colour(one.learner) for one in found]
+        colours = colours if len(set(colours)) == len(found) else [style.PALETTE[k % 10] for k in range(len(found))]
+        for axes, quantity in zip(figure.subplots(1, len(shown), squeeze=False)[0], shown, strict=True):
+            draw[quantity](axes, found, colours)
+            style.readable(axes.xaxis)
+        figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
+        if path is not None:
+            style.save(figure, Path(path))
+    return figure.axes[0]
+
+
+def _success(axes: Axes, found: list[Measurement], colours: list[Any]) -> None:
+    for place, (one, name, colour) in enumerate(zip(found, labels(found), colours, strict=True)):
+        m, trials, successes = _pooled(one)
+        success, ends = (
+            successes / trials,
+            np.array([Tally(*pair).success_interval() for pair in zip(trials, successes, strict=True)]).T,
+        )
+        name += (
+            f": m* > {style.number(m[-1])}"
+            if one.censored
+            else f": m* = {one.m_star or 0:,}" * (one.m_star is not None)
+        )
+        if one.lockstep:
+            (line,) = axes.plot(m, success, color=colour, label=name, marker="o" * (len(m) < 20), ms=3.5)
+            axes.fill_between(m, *ends, color=line.get_color(), alpha=0.2, linewidth=0)
+        else:
+            look: Any = {"fmt": style.MARKERS[place % 6], "ms": 3.5, "elinewidth": 0.8, "color": colour}
+            line = axes.errorbar(m, success, abs(ends - success), label=name, **look)[0]
+        if one.m_star is not None:
+            axes.axvspan(one.m_low or 0, one.m_high or m[-1], color=line.get_color(), alpha=0.15, linewidth=0)
+            axes.axvline(one.m_star, color=line.get_color(), linewidth=0.8, linestyle="--")
+    for delta in dict.fromkeys(one.delta for one in found):
+        axes.axhline(1 - delta, color="0.4", linewidth=0.8, label=f"1 − δ = {1 - delta:g}")
+
+    epsilons = {f"{one.epsilon:g}" for one in found}
+    axes.set(xlabel="Samples m", ylabel=f"Chance of regret ≤ {min(epsilons) if len(epsilons) == 1 else 'ε'}")
+    first = min(one.curve[0].m for one in found)
+    last = max(1, *(_reach(one) for one in found))
+    axes.set_xscale("log" if first else "symlog", **{} if first else {"linthresh": 1, "linscale": 0.4})
+    axes.set(ylim=(-0.03, 1.03), xlim=(first / 1.5 if first else -0.4, last * 1.5))
+    if not first:
+        decades = math.floor(math.log10(last))
+        axes.set_xticks([0, *10 ** np.arange(0, decades + 1, 1 + decades // 7)])
+
+
+def _pooled(one: Measurement) -> Floats:
+    """Sizes, trials and successes. A search tries many sizes near m*, and those within a tenth are drawn as one."""
+    m, trials, successes = np.array([(point.m, point.trials, point.successes) for point in one.curve], float).T
+    if one.lockstep or one.m_low is None:
+        return np.array([m, trials, successes])
+    group = np.unique(np.floor(np.log1p(m) / 0.1), return_inverse=True)[1]
+    runs = np.bincount(group, trials)
+    return np.array([np.bincount(group, m * trials) / runs, runs, np.bincount(group, successes)])
+
+
+def _reach(one: Measurement) -> int:
+    """The largest m worth showing: the decades in which no run fails are left out, but for the first."""
+    failing = [point.m for point in one.curve if point.successes < point.trials]
+    return one.curve[-1].m if one.m_high is None else min(one.curve[-1].m, 10 * max(one.m_high, 1, *failing))
+
+
+def _cumulative(axes: Axes, found: list[Measurement], colours: list[Any]) -> None:
+    for one, name, colour in zip(found, labels(found), colours, strict=True):
+        if one.lockstep:
+            m, lost, error = np.array([(p.m, p.cumulative_regret, p.cumulative_regret_error) for p in one.curve]).T
+            (line,) = axes.plot(m, lost, color=colour, label=name, marker="o" * (len(m) < 20), ms=3.5)
+            axes.fill_between(m, lost - Z * error, lost + Z * error, color=line.get_color(), alpha=0.2, linewidth=0)
+    axes.set(xlabel="Episodes m", ylabel="Cumulative regret, with its 95% band")
+
+
+def _legend(axes: Axes) -> None:
+    for text in axes.legend().get_texts():
+        text.set_parse_math(False)
