@@ -130,11 +130,19 @@ def fitting_source(learner: Learner, construction: Construction, kind: str, **sh
         raise Misfit(
             f"{learner.label} is for {family}, and {type(construction).__name__} is not one. Use {', '.join(fitting)}"
         )
+    if construction.continuous_contexts and not learner.generalizes(construction):
+        able = [name for name, other in LEARNERS.items() if other().generalizes(construction)]
+        raise Misfit(
+            f"{learner.label} cannot take the continuous contexts of {type(construction).__name__}. Use "
+            + ", ".join([*able, "a scikit-learn or Stable-Baselines3 class, or your own with fit or learn"])
+        )
     imitates = shapes.get("expert_share") is not None and "expert" in learner.kinds
     if checks.choice("kind of data", kind, KINDS) not in learner.kinds and not imitates:
         others = ", ".join(name for name in fitting if kind in LEARNERS[name].kinds)
         others = others or ("a learner of your own with learn(env, m, rng)" if kind == "online" else "")
+        shaped = [name for name, value in shapes.items() if value is not None]
         hint = f"; for {kind} data use {others}" if others else ""
+        hint += "".join(f". {name} needs {kind} data" for name in shaped)
         raise Misfit(f"{learner.label} cannot use {kind} data. It takes {', '.join(learner.kinds)}{hint}")
     try:
         source = source_of(construction, kind, **shapes)

@@ -9,6 +9,7 @@ import numpy as np
 from hardcmdp import checks
 from hardcmdp.arrays import Floats, Hashes, Ints
 from hardcmdp.envs.construction import Construction
+from hardcmdp.envs.dynamics import is_tabular
 from hardcmdp.envs.exact import Greedy, Policy, kernel_of, planning_cost
 from hardcmdp.envs.sampling import Counts, Episodes, Simulator, distinct
 
@@ -18,7 +19,8 @@ class Learner:
     """A learner's fields are its options. It gets the public class and data, and never the truth."""
 
     name: ClassVar[str]
-    problems: ClassVar[type[Construction]]
+    problems: ClassVar[Any]
+    """The class of the constructions that it takes, or a tuple of them."""
     kinds: ClassVar[tuple[str, ...]]
     """The kinds of data that it can use, the one that it is made for first."""
     sees_steps: ClassVar[bool] = True
@@ -81,9 +83,13 @@ class Learner:
     def check(self, construction: Any) -> None:
         """Refuse a construction that the learner cannot take."""
 
+    def generalizes(self, construction: Any) -> bool:
+        """Whether it can take these continuous contexts."""
+        return False
+
     def needs_rows(self, construction: Any) -> bool:
         """Whether counts will not do."""
-        return not construction.finite
+        return not is_tabular(construction)
 
     def fingerprint(self, construction: Any, step: int, pairs: Ints) -> Hashes:
         """Which cells it tells apart: see `pooling.Fingerprint`."""

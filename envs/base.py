@@ -27,26 +27,22 @@ class BaseEnv:
     def __init__(self, construction: Any, render_mode: str | None, arguments: dict[str, Any]) -> None:
         self.construction, self._model, self._view = catalogue.as_made(construction, arguments)
         self.render_mode = render_mode and checks.choice("render_mode", render_mode, ["ansi", "rgb_array"])
-        self.construction.variants(self._model, np.zeros(1, int))
+        self.construction.variants(self._model, self.construction.draw_contexts(1, np.random.default_rng(0)))
 
     def _begin(self, size: int, context: Any, rng: np.random.Generator) -> tuple[Ints, Ints, Values, Values]:
         """The contexts, variants, states and observations with which `size` episodes begin."""
         construction = self.construction
-        contexts = construction.draw_contexts(size, rng) if context is None else self._contexts(size, context)
+        contexts = (
+            construction.draw_contexts(size, rng) if context is None else construction.given_contexts(context, size)
+        )
         state = construction.draw_start(size, rng)
         return contexts, construction.variants(self._model, contexts), state, self._view.observe(contexts, 0, state)
-
-    def _contexts(self, size: int, context: Any) -> Ints:
-        given = np.ravel(np.array(context, object)).tolist()
-        if len(given) not in (1, size):
-            raise checks.UsageError(f"context must be one integer, or one for each of the {size} copies")
-        return np.resize([checks.integer("context", c, 0, self.construction.n_contexts - 1) for c in given], size)
 
     def _invalid(self, action: Any) -> InvalidAction:
         highest = self.construction.n_actions - 1
         return InvalidAction(f"an action must be an integer from 0 to {highest}, not {reprlib.repr(action)}")
 
-    def _draw(self, context: int, variant: int, step: int, state: Values) -> Any:
+    def _draw(self, context: Values, variant: Values, step: int, state: Values) -> Any:
         from hardcmdp.envs.observing import drawing
 
         draw = drawing.text if self.render_mode == "ansi" else drawing.pixels

@@ -7,6 +7,7 @@ from typing import Any
 
 from hardcmdp import checks, loading, registry
 from hardcmdp.envs.construction import Construction
+from hardcmdp.envs.hidden import Hidden
 from hardcmdp.envs.observing.views import View
 
 
@@ -45,8 +46,17 @@ def has_parameter(problem: Any, parameter: str) -> bool:
 
 
 def construct(problem: Any, /, **parameters: Any) -> Construction:
-    """Build a construction from its id, from "module:Class", from a class, or from another construction."""
+    """Build a construction from its id, from "module:Class", from a class, or from another construction.
+
+    `hidden=True` hides the context of a CMDP, which makes it a trial.
+    """
     found = find(problem)
+    if isinstance(found, Hidden):
+        return construct(found.cmdp, **{"hidden": True} | parameters)
+    if "hidden" in parameters and not has_parameter(found, "hidden"):
+        hidden = checks.flag("hidden", parameters.pop("hidden"))
+        seen: Any = construct(found, **parameters)
+        return Hidden(cmdp=seen) if hidden else seen
     if isinstance(found, Construction):
         for key in parameters:
             checks.choice(f"parameter of {type(found).__name__}", key, found.parameters())
@@ -73,8 +83,12 @@ def as_made(problem: Any, arguments: Mapping[str, Any]) -> tuple[Construction, A
     return construction, 0 if model is None else model, construction.view(**options)
 
 
+def unhidden(construction: Construction) -> Construction:
+    return construction.cmdp if isinstance(construction, Hidden) else construction
+
+
 def env_id(construction: Construction) -> str:
     """The id of a registered construction, else its class's name."""
-    kind = type(construction)
+    kind = type(unhidden(construction))
     ids = {path: name for name, path in registry.CONSTRUCTIONS.items()}
     return ids.get(f"{kind.__module__}:{kind.__name__}", kind.__name__)

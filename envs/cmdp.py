@@ -6,9 +6,9 @@ from typing import Any, ClassVar
 import numpy as np
 
 from hardcmdp import checks
-from hardcmdp.arrays import Floats, Ints, derived
+from hardcmdp.arrays import MAX_ENTRIES, Floats, Ints, Values, derived
 from hardcmdp.envs.construction import Construction
-from hardcmdp.envs.dynamics import assignment_of
+from hardcmdp.envs.dynamics import assignment_of, weights_of
 from hardcmdp.envs.exact import PolicyClass, coverage, kernel_of, plans
 from hardcmdp.envs.observing import views
 
@@ -32,6 +32,10 @@ class CMDP(Construction):
         """[..., feature] numbers in [0, 1] that name the state, for `encoding="features"`."""
         return views.code(state, self.n_states)
 
+    def context_features(self, context: Values) -> Floats:
+        """[n, feature] numbers that describe the context, for `encoding="features"`. They may be of any size."""
+        return views.code(context, self.n_contexts)
+
     def policy_class(self) -> PolicyClass:
         """The policies among which direct policy learning chooses: a product, or a class that holds the plans."""
         return plans(self)
@@ -40,18 +44,18 @@ class CMDP(Construction):
         for option in unknown:
             checks.choice("option of a CMDP's observations", option, ["encoding"])
         features = checks.choice("encoding", encoding, ["discrete", "features"]) == "features"
-        return views.Features(self, self.state_features) if features else views.Numbers(self)
+        return _features(self) if features else views.Numbers(self)
 
     def view_options(self, learner: Any, encoding: str) -> dict[str, Any]:
         return {"encoding": getattr(learner, "encoding", encoding)}
 
     def mu(self, concentratability: float | None = None) -> Floats:
         """[state, action] μ: uniform, or 1/C on each pair at which models differ and the rest spread evenly."""
-        probability = kernel_of(self).probability
         pairs = self.n_states * self.n_actions
+        checks.size("μ (states × actions)", pairs, MAX_ENTRIES)
         if concentratability is None:
-            return np.full(probability.shape[1:3], 1 / pairs)
-        differ = _pairs_that_differ(self)
+            return np.full((self.n_states, self.n_actions), 1 / pairs)
+        differ = self._pairs_that_differ()
         if differ.all():
             raise checks.UsageError(
                 f"concentratability cannot be set on {type(self).__name__}: its models differ at every pair, "
@@ -64,6 +68,15 @@ class CMDP(Construction):
         """Assumption 5.1's C for μ [state, action], uniform by default: the largest ν(s, a)/μ(s, a) of any policy."""
         return float(coverage.all_policies(self, np.unique(assignment_of(self)), checked_mu(self, mu)) or 0)
 
+    @derived
+    def _pairs_that_differ(self) -> Any:
+        """[state, action] whether two models differ there in some context."""
+        probability = kernel_of(self).probability
+        differ = np.zeros(probability.shape[1:3], bool)
+        for variants in np.unique(np.sort(assignment_of(self), axis=0), axis=1).T:
+            differ |= (np.ptp(probability[variants], axis=0) > 1e-14).any(-1)
+        return differ
+
 
 def checked_mu(cmdp: CMDP, mu: Any) -> Floats:
     """[state, action] a user's μ, or for None the CMDP's own."""
@@ -74,10 +87,9 @@ def checked_mu(cmdp: CMDP, mu: Any) -> Floats:
 
 
 @derived
-def _pairs_that_differ(cmdp: CMDP) -> Any:
-    """[state, action] whether two models differ there in some context."""
-    probability = kernel_of(cmdp).probability
-    differ = np.zeros(probability.shape[1:3], bool)
-    for variants in np.unique(np.sort(assignment_of(cmdp), axis=0), axis=1).T:
-        differ |= (np.ptp(probability[variants], axis=0) > 1e-14).any(-1)
-    return differ
+def _features(cmdp: CMDP) -> views.View:
+    if type(cmdp).context_features is CMDP.context_features:
+        return views.Features(cmdp, np.zeros(1, int), (0, 1))
+    every = np.arange(len(weights_of(cmdp)))
+    features = checks.array("context_features(contexts)", cmdp.context_features(every))
+    return views.Features(cmdp, every, (features.min(initial=0), features.max(initial=1)))

@@ -8,8 +8,17 @@ import numpy as np
 
 from hardcmdp import checks
 from hardcmdp.arrays import Floats, Ints, Values, derived
-from hardcmdp.envs.dynamics import Dynamics, over_contexts
-from hardcmdp.envs.exact import THOROUGH, UserPolicy, checked_outcomes, kernel_of, optimal_values, plans, regrets
+from hardcmdp.envs.dynamics import Dynamics, is_tabular, over_contexts
+from hardcmdp.envs.exact import (
+    THOROUGH,
+    UserPolicy,
+    checked_outcomes,
+    evaluate,
+    kernel_of,
+    optimal_values,
+    plans,
+    regrets,
+)
 from hardcmdp.envs.observing.views import View
 
 
@@ -36,8 +45,12 @@ class Construction(Dynamics):
 
     def expert_actions(self, variant: Values, step: Values, state: Values) -> Ints:
         """`expert`, checked."""
-        shape = np.broadcast(variant, step, state).shape
+        shape = np.shape(state) if self.continuous_contexts else np.broadcast(variant, step, state).shape
         return checks.indices("expert", self.expert(variant, step, state), shape, self.n_actions)
+
+    def expert_regrets(self, truth: Values) -> Floats:
+        """[run] the expert's own regret in each true model."""
+        return over_contexts(self, _expert_regrets(self), truth)
 
     def optimal_values(self) -> Floats:
         """[variant] V*."""
@@ -58,15 +71,22 @@ class Construction(Dynamics):
     @property
     def small(self) -> bool:
         """Whether its kernel is cheap enough to check as it is made. A larger one is checked when it is tabulated."""
-        return self.finite and self.n_variants * self.n_states * self.n_actions <= 2**12 and self.horizon <= 2**8
+        return is_tabular(self) and self.n_variants * self.n_states * self.n_actions <= 2**12 and self.horizon <= 2**8
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.small:
             kernel_of(self)
-        elif self.finite:  # a sample, since it may be stepped in and never tabulated
+        elif is_tabular(self):  # a sample, since it may be stepped in and never tabulated
             sizes = [[self.n_variants], [self.n_states], [self.n_actions]]
             checked_outcomes(self, *np.random.default_rng(0).integers(sizes, size=(3, 256)))
+
+
+@derived
+def _expert_regrets(problem: Construction) -> Floats:
+    variant = np.arange(problem.n_variants)
+    values = evaluate(problem, lambda at: problem.expert_actions(at.run, at.step, at.state), variant, variant, variant)
+    return (optimal_values(problem) - values) / problem.regret_unit
 
 
 Problem = TypeVar("Problem", bound=Construction)

@@ -56,6 +56,8 @@ class Dynamics(Sizes, Deriving):
     """Whether every table from contexts to variants is a model. Such a class is never enumerated."""
     per_step: ClassVar[bool] = False
     """Whether regret is the episode's divided by the horizon."""
+    continuous_contexts: ClassVar[bool] = False
+    """Whether contexts, models and variants are vectors, which `ContinuousCMDP` is for."""
 
     # What a subclass defines
 
@@ -99,6 +101,10 @@ class Dynamics(Sizes, Deriving):
         """[run] the regrets, where a policy of this kind has a closed form."""
         return None
 
+    def regret_errors(self, policy: Any, truth: Ints) -> Floats | None:
+        """[run] the standard errors of the regrets, where they are means over a quasi-random set."""
+        return None
+
     def name(self, state: int) -> str:
         """The state's label in a drawing."""
         return str(state)
@@ -138,7 +144,22 @@ class Dynamics(Sizes, Deriving):
         seed = checks.seed("model", model)
         return (digest(seed, context) % np.uint64(self.n_variants)).astype(int)
 
-    def draw_contexts(self, size: int, rng: np.random.Generator) -> Ints:
+    def draw_truths(self, runs: int, rng: np.random.Generator) -> Values:
+        """[run, factor] a true model for each run."""
+        return rng.integers(self.n_models, size=(runs, self.n_factors))
+
+    def true_variants(self, truth: Values, context: Values) -> Values:
+        """[run, episode] the variant of each context [run, episode] in its run's true model."""
+        return np.take_along_axis(variants_of(self, truth), context, axis=1)
+
+    def given_contexts(self, context: Any, size: int) -> Values:
+        """[size] the context that a user picked for all of `size` episodes, or for each."""
+        given = np.ravel(np.array(context, object)).tolist()
+        if len(given) not in (1, size):
+            raise checks.UsageError(f"context must be one integer, or one for each of the {size} copies")
+        return np.resize([checks.integer("context", c, 0, self.n_contexts - 1) for c in given], size)
+
+    def draw_contexts(self, size: int, rng: np.random.Generator) -> Values:
         if self.context_law() is None:
             return rng.integers(self.n_contexts, size=size)
         return pick(weights_of(self), size, rng)
@@ -157,7 +178,9 @@ class Dynamics(Sizes, Deriving):
         for (_, last_state, last_reward), (chance, new_state, new_reward) in itertools.pairwise(outcomes):
             beyond = uniform >= edge  # arithmetic, since np.where stalls on a random mask
             edge = edge + chance
-            if new_state is not last_state:
+            if new_state is not last_state and not self.finite:
+                following = following + beyond[:, None] * np.subtract(new_state, last_state)
+            elif new_state is not last_state:
                 following = following + beyond * np.subtract(new_state, last_state, dtype=int, casting="unsafe")
             if new_reward is not last_reward:
                 reward = ~beyond * reward + beyond * new_reward
@@ -193,7 +216,8 @@ class Dynamics(Sizes, Deriving):
         for field in dataclasses.fields(self):  # JSON and NumPy spell the same values in several ways
             object.__setattr__(self, field.name, _plain(getattr(self, field.name), field.type))
         self.check()
-        for size in ("horizon", "n_actions", "n_variants", "n_contexts", "n_models", *["n_states"] * self.finite):
+        counted = ["n_variants", "n_contexts", "n_models"] * (not self.continuous_contexts)
+        for size in ("horizon", "n_actions", *counted, *["n_states"] * self.finite):
             if not hasattr(self, size):
                 raise checks.UsageError(f"{type(self).__name__} must state its {size}")
             checks.integer(size, getattr(self, size), 1, 2**62)
@@ -203,6 +227,11 @@ class Dynamics(Sizes, Deriving):
             )
         if type(self).behaviour is not Dynamics.behaviour:
             self.behaviour_law()
+
+
+def is_tabular(construction: Dynamics) -> bool:
+    """Whether states and contexts are both numbered, so that the kernel is a table and data can be counted."""
+    return construction.finite and not construction.continuous_contexts
 
 
 @derived

@@ -9,6 +9,7 @@ import numpy as np
 
 from hardcmdp import checks
 from hardcmdp.envs.base import METADATA, BaseEnv, ResetNeeded
+from hardcmdp.envs.dynamics import is_tabular
 
 CACHED_ROWS = 4096
 BUFFER = 256
@@ -33,8 +34,8 @@ class Env(BaseEnv, gymnasium.Env[Any, Any]):
         self.observation_space = self._view.space
         self.action_space = gymnasium.spaces.Discrete(self.construction.n_actions)
         self._horizon, self._finite = self.construction.horizon, self.construction.finite
-        self._step = self._horizon
-        self._context: int | None = None
+        self._step, self._cached = self._horizon, is_tabular(self.construction)
+        self._context: Any = None
         self._rows: dict[Any, tuple[list[float], list[Any], float]] = {}
         self._source: np.random.Generator | None = None
         self._uniforms: list[float] = []
@@ -67,7 +68,7 @@ class Env(BaseEnv, gymnasium.Env[Any, Any]):
         key = self._context, self._step, self._state, action
         if self._view.remembers:
             key += (self._seen.tobytes(),)  # type: ignore[assignment]
-        edges, results, noise = (self._finite and self._rows.get(key)) or self._row(key, action)
+        edges, results, noise = (self._cached and self._rows.get(key)) or self._row(key, action)
         if not self._uniforms:
             self._uniforms = self.np_random.random(BUFFER).tolist()
         self._state, reward, self._seen = results[bisect(edges, self._uniforms.pop())]
@@ -96,7 +97,7 @@ class Env(BaseEnv, gymnasium.Env[Any, Any]):
                 chances.append(np.sum(chance))
                 results.append((int(following[0]) if self._finite else following[0], float(np.sum(reward)), seen))
         row = np.cumsum(chances)[:-1].tolist(), results, float(self.construction.noise(self._step))
-        if self._finite:
+        if self._cached:
             if len(self._rows) == CACHED_ROWS:
                 self._rows.clear()
             self._rows[key] = row

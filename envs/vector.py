@@ -119,7 +119,8 @@ class VectorEnv(BaseEnv, gymnasium.vector.VectorEnv[Any, Any, Any]):
     def _restart(self, which: Bools, context: Any = None, seeds: list[int | None] | None = None) -> None:
         size = int(np.count_nonzero(which))
         if self._copies:
-            options = [None] * size if context is None else [{"context": c} for c in self._contexts(size, context)]
+            given = [] if context is None else self.construction.given_contexts(context, size)
+            options: Any = [{"context": c} for c in given] or [None] * size
             for copy, option in zip(np.flatnonzero(which), options, strict=True):
                 self._copies[copy].reset(seed=seeds[copy] if seeds else None, options=option)
             self._gather()
@@ -151,8 +152,8 @@ class VectorEnv(BaseEnv, gymnasium.vector.VectorEnv[Any, Any, Any]):
             if self._started:
                 state = self._state[copy].item() if self.construction.finite else self._state[copy]
                 env._context, env._variant, env._step = (
-                    int(self._context[copy]),
-                    int(self._variant[copy]),
+                    self._context[copy].tolist(),
+                    self._variant[copy].tolist(),
                     int(self._step[copy]),
                 )
                 env._state, env._seen = state, self._seen[copy].copy()

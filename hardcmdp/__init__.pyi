@@ -4,6 +4,7 @@ from .cli.app import main as main
 from .envs.catalogue import construct as construct
 from .envs.cmdp import CMDP as CMDP
 from .envs.cmdps.arrays import ArrayCMDP as ArrayCMDP
+from .envs.continuous import ContinuousCMDP as ContinuousCMDP
 from .envs.dynamics import Outcome as Outcome
 from .envs.sampling.episodes import Batch as Batch
 from .envs.single import Env as Env

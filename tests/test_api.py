@@ -22,8 +22,9 @@ from hardcmdp.workflows.guarantees import Guarantees
 
 KERNEL = "outcomes check start context_law assign expert name optimal_value value regret"
 METHODS = {
-    hardcmdp.CMDP: f"{KERNEL} state_features mu concentratability",
+    hardcmdp.CMDP: f"{KERNEL} state_features context_features mu concentratability",
     hardcmdp.StepwiseCMDP: "outcomes_at",
+    hardcmdp.ContinuousCMDP: "kernel draw_parameters contexts",
     Counts: "next_mean",
     UserSimulator: "contexts ask",
     Comparison: "to_dict",

@@ -11,6 +11,7 @@ from hardcmdp.algorithms.adapters import isolation
 from hardcmdp.algorithms.adapters.users import UserLearner
 from hardcmdp.arrays import Floats, Ints, derived
 from hardcmdp.envs.construction import Construction, read_only
+from hardcmdp.envs.dynamics import is_tabular
 from hardcmdp.envs.exact import planning_cost
 from hardcmdp.envs.sampling import Cells, Counts, Simulator
 
@@ -37,7 +38,7 @@ class CountLearner(UserLearner):
         return tuple(kind for method in kinds if hasattr(self.learner, method) for kind in kinds[method])
 
     def check(self, construction: Construction) -> None:
-        if not construction.finite:
+        if not is_tabular(construction):
             raise checks.UsageError(
                 f"{type(construction).__name__} is continuous, and so has no counts. Give {self.label} fit(batch, rng)"
             )

@@ -3,7 +3,7 @@
 import functools
 from dataclasses import dataclass
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from hardcmdp.algorithms.trial.least_squares import Stage
 from hardcmdp.arrays import Floats, Ints
 from hardcmdp.envs.cmdp import CMDP
 from hardcmdp.envs.exact import settled
+from hardcmdp.envs.hidden import Hidden
 from hardcmdp.envs.sampling import Batch
 
 
@@ -21,7 +22,7 @@ from hardcmdp.envs.sampling import Batch
 class Classifier(Adapter):
     """Direct policy learning with a scikit-learn classifier: predict the expert's action from the observation."""
 
-    problems = CMDP
+    problems: ClassVar[Any] = (CMDP, Hidden)
     kinds = ("expert",)
 
     def train(self, batch: Batch, rng: np.random.Generator) -> Any:
@@ -35,7 +36,7 @@ class Classifier(Adapter):
 class Regressor(Adapter):
     """Algorithm 1, CMDP-FQI, with a scikit-learn regressor on the context's, the state's and the action's codes."""
 
-    problems = CMDP
+    problems: ClassVar[Any] = CMDP
     kinds = ("iid", "explore", "expert")
 
     def train(self, batch: Batch, rng: np.random.Generator) -> Any:

@@ -55,6 +55,9 @@ class Adapter(Learner):
     def check(self, construction: Construction) -> None:
         self.view(construction)
 
+    def generalizes(self, construction: Construction) -> bool:
+        return True
+
     def needs_rows(self, construction: Construction) -> bool:
         return True
 

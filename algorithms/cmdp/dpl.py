@@ -1,15 +1,17 @@
 """Direct policy learning (Nair & Doshi-Velez, section 4)."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from hardcmdp import checks
-from hardcmdp.algorithms.protocols import Learner
+from hardcmdp.algorithms.cmdp.chooser import Chooser
 from hardcmdp.arrays import Floats, Hashes, Ints, derived
 from hardcmdp.envs import exact
 from hardcmdp.envs.cmdp import CMDP
 from hardcmdp.envs.exact import Member, ModelSums, Policy, PolicyClass, by_model, consensus
+from hardcmdp.envs.hidden import Hidden
 from hardcmdp.envs.sampling import Cells, Counts
 
 
@@ -20,14 +22,13 @@ def empirical_risks(policies: Ints, context: Ints, state: Ints, action: Ints) ->
 
 
 @dataclass(frozen=True, kw_only=True)
-class DirectPolicyLearning(Learner):
+class DirectPolicyLearning(Chooser):
     """Empirical risk minimisation on the expert's actions, blind to rewards."""
 
     policies: str = "class"
     """"class" for the construction's own, or "tabular" for every table over (context, state, step)."""
 
     name = "dpl"
-    problems = CMDP
     kinds = ("expert",)
 
     def __post_init__(self) -> None:
@@ -35,7 +36,7 @@ class DirectPolicyLearning(Learner):
 
     def fit_counts(self, counts: Counts[CMDP], rng: np.random.Generator) -> Policy | Floats:
         cmdp = counts.construction
-        if self.policies == "tabular":  # the expert's most frequent action
+        if self._tabular(cmdp):  # the expert's most frequent action
             return counts.tally(counts.n, (cmdp.horizon, cmdp.n_states, cmdp.n_actions), "step", "state", "action")
         return Member(
             cmdp.policy_class(), exact.best_at_random(_matches(counts.cells, cmdp.policy_class())(counts.n), rng)
@@ -46,24 +47,27 @@ class DirectPolicyLearning(Learner):
         return self.policies == "class"
 
     def fingerprint(self, construction: CMDP, step: int, pairs: Ints) -> Hashes:
-        if self.policies == "tabular":
+        if self._tabular(construction):
             return super().fingerprint(construction, step, pairs)
         policies = construction.policy_class()
         state, action = np.divmod(pairs, construction.n_actions)
         return exact.signature(_centred(policies.actions[:, step, state] == action), policies.assignment)[..., None]
 
     def cost(self, construction: CMDP) -> int:
-        if self.policies == "tabular":
+        if self._tabular(construction):
             return construction.n_contexts * construction.horizon * construction.n_states * construction.n_actions
-        return max(construction.n_contexts, construction.n_factors * construction.n_models)
+        return super().cost(construction)
 
     def class_regrets(self, construction: CMDP) -> Floats:
         """The best table for each variant. That is the best policy in a product, and in a class that holds PLAN's."""
-        policies = construction.policy_class()
-        if self.policies == "tabular" or policies is exact.plans(construction):
+        if self._tabular(construction) or (policies := construction.policy_class()) is exact.plans(construction):
             return super().class_regrets(construction)
         variant, table = np.indices((construction.n_variants, len(policies.actions)))
         return np.asarray(exact.table_regrets(construction, policies, variant, table).min(1))
+
+    def _tabular(self, construction: Any) -> bool:
+        """Where the context is hidden, a state is a history, and the class is every table."""
+        return self.policies == "tabular" or isinstance(construction, Hidden)
 
 
 def _centred(agrees: Ints) -> Floats:

@@ -1,11 +1,13 @@
 """Sequential halving, for Theorem 5.2's active exploration."""
 
 from dataclasses import dataclass
+from typing import Any, ClassVar
 
 import numpy as np
 
 from hardcmdp.algorithms.cmdp.likelihood import ModelBased, likelihood_sums
 from hardcmdp.arrays import TIE, Bools, Floats, Ints
+from hardcmdp.envs.cmdp import CMDP
 from hardcmdp.envs.exact import Member, Policy, plans
 from hardcmdp.envs.sampling import Simulator
 
@@ -15,6 +17,7 @@ class Halving(ModelBased):
     """Sequential halving: sample where the surviving models differ, keep the likelier half, and PLAN in the last."""
 
     name = "halving"
+    problems: ClassVar[Any] = CMDP
     kinds = ("active",)
 
     def query(self, simulator: Simulator, m: int, rng: np.random.Generator) -> Policy:

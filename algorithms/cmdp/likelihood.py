@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 from scipy import sparse
 
-from hardcmdp.algorithms.protocols import Learner
+from hardcmdp.algorithms.cmdp.chooser import Chooser
 from hardcmdp.arrays import Floats, Hashes, Ints, derived
 from hardcmdp.envs import exact
 from hardcmdp.envs.cmdp import CMDP
@@ -52,17 +52,12 @@ def likelihood_sums(cells: Cells[CMDP]) -> ModelSums:
 
 
 @dataclass(frozen=True, kw_only=True)
-class ModelBased(Learner):
+class ModelBased(Chooser):
     """Maximum likelihood over the class, then PLAN in the chosen model."""
 
     name = "model-based"
-    problems = CMDP
     kinds: ClassVar[tuple[str, ...]] = ("iid", "explore", "expert")
     sees_steps = False
-
-    @property
-    def reads_class(self) -> bool:
-        return True
 
     def fit_counts(self, counts: Counts[CMDP], rng: np.random.Generator) -> Policy | Floats:
         return Member(
@@ -71,9 +66,6 @@ class ModelBased(Learner):
 
     def fingerprint(self, construction: CMDP, step: int, pairs: Ints) -> Hashes:
         return exact.signature(log_ratios(construction, pairs), assignment_of(construction))
-
-    def cost(self, construction: CMDP) -> int:
-        return max(construction.n_contexts, construction.n_factors * construction.n_models)
 
 
 @dataclass(frozen=True, kw_only=True)

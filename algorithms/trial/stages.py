@@ -106,17 +106,21 @@ class Regime(Policy):
         self.priority = rng.random((trial.horizon, runs, trial.n_actions)).argsort(-1)
 
     def act(self, nodes: Nodes) -> Ints:
+        fit, error = self.fits[nodes.step], None
         if self.trial.finite:
             options = self.trial.options(self.name, nodes.step)
             place: Any = np.searchsorted(reachable(self.trial)[nodes.step], nodes.state)
-        else:
-            options, place = self.trial.options_at(self.name, nodes.step, nodes.state[None]), np.arange(len(nodes.run))
-        fit, error = self.fits[nodes.step], None
+            run: Any = nodes.run
+        else:  # each node has a history of its own, and so stands for a run with one row
+            options, place, run = self.trial.options_at(self.name, nodes.step, nodes.state[None]), slice(None), 0
+            if isinstance(fit, Linear):
+                fit = Linear(fit.coefficients[nodes.run], None if fit.error is None else fit.error[nodes.run])
+                options, place, run = [features.swapaxes(0, 1) for features in options], 0, np.arange(len(nodes.run))
         q = np.stack([fit(features) for features in options], axis=-1)
         if isinstance(fit, Linear) and fit.error is not None:
-            error = np.stack([Linear(fit.error)(abs(features))[nodes.run, place] for features in options], axis=-1)
-            error = np.minimum(error, TIE / 2 * abs(q).max((1, 2))[nodes.run, None])
-        return best(q[nodes.run, place], error, lambda several: self.priority[nodes.step, nodes.run[several]])
+            error = np.stack([Linear(fit.error)(abs(features))[run, place] for features in options], axis=-1)
+            error = np.minimum(error, TIE / 2 * abs(q).max((1, 2))[run, None])
+        return best(q[run, place], error, lambda several: self.priority[nodes.step, nodes.run[several]])
 
     def linear(self) -> list[tuple[str, Floats, Values]] | None:
         return [(self.name, self.fits[0].coefficients, True)] if isinstance(self.fits[0], Linear) else None

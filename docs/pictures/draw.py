@@ -13,6 +13,10 @@ INSTANCES = {
     "Cliff": {"horizon": 4},
     "NoisyExpert": {"horizon": 3, "redraw": True},
     "FqiTrap": {"horizon": 5},
+    "RotationTree": {"model": 0.3},
+    "Halfspace": {"dimension": 2, "horizon": 4},
+    "Dosing": {"dimension": 2, "horizon": 4},
+    "Diagnosis": {"horizon": 3},
     "Cue": {},
     "Lock": {"model": 5},
     "Smart": {},
@@ -20,5 +24,5 @@ INSTANCES = {
 
 for name, params in INSTANCES.items():
     env = gym.make(f"hardcmdp:HardCMDP/{name}-v0", render_mode="rgb_array", **params)
-    env.reset(seed=0, options={"context": 0})
+    env.reset(seed=0, options=None if env.unwrapped.construction.continuous_contexts else {"context": 0})
     imsave(Path(__file__).with_name(f"{name}.png"), env.render(), metadata={"Software": None})

@@ -37,8 +37,8 @@ def evaluate(
     construction: Dynamics,
     act: Callable[[Nodes], Values],
     run: Ints,
-    context: Ints,
-    variant: Ints,
+    context: Values,
+    variant: Values,
     view: View | None = None,
 ) -> Floats:
     """[case] the exact expected return of each case, a run's policy in a context and a variant.

@@ -4,7 +4,7 @@ import numpy as np
 
 from hardcmdp import checks
 from hardcmdp.arrays import MAX_ENTRIES, ROUNDING, Floats, Ints, Values, chunks, derived
-from hardcmdp.envs.dynamics import Dynamics, assignment_of
+from hardcmdp.envs.dynamics import Dynamics, assignment_of, is_tabular
 from hardcmdp.envs.exact.greedy import best, largest
 from hardcmdp.envs.exact.kernel import MAX_PLAN, kernel_of
 from hardcmdp.envs.exact.policies import PolicyClass
@@ -40,7 +40,7 @@ def planning_cost(construction: Dynamics) -> int:
 @derived
 def resolution(construction: Dynamics) -> float:
     """How far rounding can move an episode's regret. Only the rewards that an optimal policy meets count."""
-    if not construction.finite:
+    if not is_tabular(construction):
         return ROUNDING * construction.horizon * max(1.0, abs(optimal_values(construction)).max())
     table, horizon = kernel_of(construction), construction.horizon
     variant, state = np.ix_(*map(np.arange, table.probability.shape[:2]))
@@ -92,3 +92,24 @@ def _plan_ahead(construction: Dynamics) -> Floats:
     return np.array(
         [chance @ value(variant, start, construction.horizon) for variant in range(construction.n_variants)]
     )
+
+
+def plan_each(construction: Dynamics, variant: Values) -> tuple[Ints, Floats]:
+    """PLAN in each of variants [case, ...] that need not be numbered: actions [case, step, state], and V* [case]."""
+    states, n_actions, horizon = np.arange(construction.n_states), construction.n_actions, construction.horizon
+    checks.size("The plans (contexts × horizon × states)", len(variant) * horizon * len(states), 8 * MAX_ENTRIES)
+    actions = np.empty((horizon, len(states), len(variant)), np.min_scalar_type(-n_actions))
+    (chance, start), values = construction.start_law(), np.empty(len(variant))
+    for part in chunks(len(variant), len(states) * n_actions, 2**16):  # cases are the last axis, which is fastest
+        outcomes = construction.outcomes(
+            variant[None, None, part], states[:, None, None], np.arange(n_actions)[:, None]
+        )
+        case = np.arange(part.stop - part.start)
+        immediate = np.broadcast_to(sum(p * r for p, _, r in outcomes), (len(states), n_actions, len(case)))
+        places = [np.asarray(then, int) * len(case) + case for _, then, _ in outcomes]
+        value = np.zeros((len(states), len(case)))
+        for step in reversed(range(horizon)):
+            q = immediate + sum(p * value.take(place) for (p, _, _), place in zip(outcomes, places, strict=True))
+            actions[step, :, part], value = best(q.swapaxes(1, 2)), q.max(1)
+        values[part] = chance @ value[start]
+    return actions.transpose(2, 0, 1), values

@@ -67,6 +67,14 @@ class Member(Policy):
 
 
 @dataclass(frozen=True)
+class Planned(Policy):
+    """PLAN in a model of an infinite class, whose construction grades it."""
+
+    parameter: Floats
+    """[run, entry]"""
+
+
+@dataclass(frozen=True)
 class Uniform(Policy):
     n_actions: int
 

@@ -21,15 +21,16 @@ Moves = dict[int, list[tuple[float, dict[int, float]]]]
 @dataclass(frozen=True)
 class Scene:
     construction: Dynamics
-    context: int
-    variant: int
+    context: Values
+    variant: Values
     step: int
     state: Values
 
     def title(self) -> str:
         problem = self.construction
         where = f"state {problem.name(int(self.state))}" if problem.finite else f"O = {np.round(self.state[:6], 2)}"
-        return f"{type(problem).__name__}: context {self.context}, step {self.step} of {problem.horizon}, {where}"
+        context = np.round(self.context[:4], 2) if np.ndim(self.context) else self.context
+        return f"{type(problem).__name__}: context {context}, step {self.step} of {problem.horizon}, {where}"
 
     def layers(self) -> list[Moves]:
         """What can happen at each step in this variant; nothing, if the instance is too large to draw."""
@@ -50,7 +51,7 @@ class Scene:
     def _move(self, state: int, action: int) -> tuple[float, dict[int, float]]:
         law: dict[int, float] = {}
         mean = 0.0
-        for outcome in self.construction.outcomes(*np.array([[self.variant], [state], [action]])):
+        for outcome in self.construction.outcomes(*(np.array([x]) for x in (self.variant, state, action))):
             chance, following, reward = (np.sum(part).item() for part in outcome)
             if chance > 0:
                 law[following] = law.get(following, 0) + chance

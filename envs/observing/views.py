@@ -41,23 +41,50 @@ class Numbers(View):
 
 
 class Features(View):
-    """The context's code, the state's features, and the share of the episode that has passed, all in [0, 1]."""
+    """The context's features, the state's, and the share of the episode that has passed."""
 
-    def __init__(self, cmdp: Dynamics, state_features: Callable[[Ints], Floats]) -> None:
-        self.cmdp, self.state_features = cmdp, state_features
-        origin, some = np.zeros(1, int), np.unique(np.random.default_rng(0).integers(cmdp.n_states, size=512))
-        features = checks.array("state_features(states)", state_features(some))
-        if features.ndim != 2 or len(features) != len(some) or ((features < 0) | (features > 1)).any():
-            raise checks.UsageError("state_features must map states [n] to numbers [n, feature] from 0 to 1")
-        self.space = spaces.Box(0, 1, self.observe(origin, 0, origin).shape[1:])
-        self.names = [f"x{entry}" for entry in range(self.width)]
+    def __init__(self, cmdp: Any, contexts: Values, ends: tuple[float, float]) -> None:
+        """`contexts` are some to check the features on, which must lie between the `ends`."""
+        self.cmdp, some = cmdp, np.unique(np.random.default_rng(0).integers(cmdp.n_states, size=512))
+        first = _checked("context_features", "contexts", cmdp.context_features(contexts), len(contexts), *ends)
+        second = _checked("state_features", "states", cmdp.state_features(some), len(some), 0, 1)
+        low, high = (
+            np.repeat(np.array([end, rest], np.float32), [first, second + 1])
+            for end, rest in zip(ends, (0, 1), strict=True)
+        )
+        self.space, self.names = spaces.Box(low, high), [f"x{entry}" for entry in range(len(low))]
+        self._first = first
+        self._table: Any = None
+        if cmdp.n_states * len(low) <= 2**20:  # then whole rows are looked up, which is several times faster
+            self._table = np.pad(np.float32(cmdp.state_features(np.arange(cmdp.n_states))), ((0, 0), (first, 1)))
 
     def observe(
         self, context: Ints, step: Values, state: Values, before: Values = None, action: Values = None
     ) -> Floats:
-        passed = np.zeros((len(context), 1)) + np.reshape(step, (-1, 1)) / self.cmdp.horizon
-        parts = code(context, self.cmdp.n_contexts), self.state_features(state), passed
-        return np.hstack(parts, dtype=np.float32)
+        if self._table is None:
+            seen = np.pad(np.asarray(self.cmdp.state_features(state), np.float32), ((0, 0), (self._first, 1)))
+        else:
+            seen = self._table.take(state, axis=0)
+        if before is None:
+            seen[:, : self._first] = self.cmdp.context_features(context)
+        else:  # as one item a row, which NumPy copies faster
+            item = f"V{4 * self._first}"
+            seen[:, : self._first].view(item)[:] = np.ascontiguousarray(before)[:, : self._first].view(item)
+        seen[:, -1] = step / self.cmdp.horizon
+        return np.asarray(seen)
+
+
+def _checked(hook: str, what: str, features: Any, count: int, low: float, high: float) -> int:
+    """The number of features."""
+    features = checks.array(f"{hook}({what})", features)
+    if (
+        features.ndim != 2
+        or len(features) != count
+        or not features.size
+        or not low <= features.min() <= features.max() <= high
+    ):
+        raise checks.UsageError(f"{hook} must map {what} [n] to numbers [n, feature] from {low:g} to {high:g}")
+    return int(features.shape[1])
 
 
 class Present(View):
@@ -111,8 +138,11 @@ class History(Present):
         return seen
 
 
+ONE_HOT = 64
+
+
 def code(number: Ints, count: int) -> Floats:
     """[..., entry] zeros and ones that name one of `count` things: one-hot up to 64, and binary digits beyond."""
-    if count <= 64:
+    if count <= ONE_HOT:
         return np.asarray(number[..., None] == np.arange(count), np.float32)
     return ((number[..., None] >> np.arange((count - 1).bit_length())) & 1).astype(np.float32)

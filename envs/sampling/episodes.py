@@ -69,8 +69,10 @@ class Episodes(Generic[Problem]):
 
 
 def entries(construction: Construction) -> int:
-    """How many numbers one episode's states take."""
-    return construction.horizon * int(np.size(construction.draw_start(1, np.random.default_rng(0))))
+    """How many numbers one episode's states take, and a context that is a vector."""
+    rng = np.random.default_rng(0)
+    context = 2 * construction.draw_contexts(1, rng).size if construction.continuous_contexts else 0
+    return construction.horizon * int(np.size(construction.draw_start(1, rng))) + context
 
 
 def draw(
@@ -78,12 +80,12 @@ def draw(
 ) -> Episodes[Any]:
     """Draw `shape` = (runs, m) episodes. `variants` maps their contexts [run, episode] to the true variants."""
     construction, size = source.construction, shape[0] * shape[1]
-    context = construction.draw_contexts(size, rng).reshape(shape)
-    variant = variants(context).ravel()
-    following = construction.draw_start(size, rng)
+    context = construction.draw_contexts(size, rng)
+    context = context.reshape(shape + context.shape[1:])
+    variant = variants(context)
+    variant, following = variant.reshape(size, *variant.shape[2:]), construction.draw_start(size, rng)
     steps = []
     for step in range(construction.horizon):
-        state, action = source.draw(variant, step, following, rng)
-        following, reward = construction.draw_outcome(variant, step, state, action, rng)
-        steps.append(Step(*(part.reshape(shape + part.shape[1:]) for part in (state, action, reward, following))))
+        *_, following = parts = source.advance(variant, step, following, rng)
+        steps.append(Step(*(part.reshape(shape + part.shape[1:]) for part in parts)))
     return Episodes(construction, source, context, steps)

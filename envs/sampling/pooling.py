@@ -116,7 +116,7 @@ def _levels(construction: Construction, source: Source, fingerprint: Fingerprint
     levels: list[_Level] = []
     for step, states in reversed(list(enumerate(layers))):
         pairs = states[:, None] * n_actions + np.arange(n_actions if source.trajectories else n_states * n_actions)
-        law = signature(_chances(construction, source, step, pairs), assignment)
+        law = signature(source.joint(step, *np.divmod(pairs, n_actions)), assignment)
         told = fingerprint(construction, step, pairs)
         onward = levels[-1].node[:, kernel.successor.reshape(-1, n_slots)[pairs]] if levels else np.uint64(0)
         live = (((told != 0) | (onward != 0)) & (law != 0)).any(-1)
@@ -129,15 +129,6 @@ def _levels(construction: Construction, source: Source, fingerprint: Fingerprint
     return levels[::-1]
 
 
-def _chances(construction: Construction, source: Source, step: int, pairs: Ints) -> Floats:
-    """[variant, ..., slot] the chance, at a node, of taking each pair and meeting each of its outcomes."""
-    probability = kernel_of(construction).probability
-    state, action = np.divmod(pairs, construction.n_actions)
-    chances = probability[:, state, action]
-    chances /= chances.sum(-1, keepdims=True)
-    return np.asarray(chances * source.chances(step, state, action)[..., None])
-
-
 def _split(
     construction: Construction, source: Source, step: int, level: _Level, context: Ints, state: Ints
 ) -> tuple[Floats, Ints, Ints]:
@@ -147,7 +138,7 @@ def _split(
     column = np.argsort(~live, axis=1, kind="stable")[:, : live.sum(1).max()]
     pairs = level.pairs[row[:, None], column]
     used, place = np.unique(pairs, return_inverse=True)
-    chances = _chances(construction, source, step, used)
+    chances = source.joint(step, *np.divmod(used, construction.n_actions))
     contexts = np.broadcast_to(context[:, None], pairs.shape)
     probability = by_model(chances, assignment_of(construction), contexts, place.reshape(pairs.shape))
     probability *= np.take_along_axis(live, column, 1)[..., None]

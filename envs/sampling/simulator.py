@@ -42,7 +42,7 @@ class Simulator:
     def ask(self, pulls: Ints) -> Ints:
         """Sample each pair `pulls` [run, factor, type, pair] times. Returns counts [run, factor, cell]."""
         if (pulls.sum(-1) > self._allowed).any():
-            raise UsageError("it asked for more pairs in a context than contexts() allowed there")
+            raise UsageError("it asked for more than L pairs in a context: see what contexts() returns")
         self._allowed = self._allowed - pulls.sum(-1)
         (layer,) = self._sampler.layers
         laws = layer.probability[..., :-1].reshape(len(layer.probability), *pulls.shape[2:], -1)

@@ -12,7 +12,8 @@ from hardcmdp.arrays import Floats, Ints, Values, bisect, derived
 from hardcmdp.envs.cmdp import CMDP, checked_mu
 from hardcmdp.envs.construction import Construction
 from hardcmdp.envs.dynamics import pick, summary
-from hardcmdp.envs.exact import coverage
+from hardcmdp.envs.exact import coverage, kernel_of
+from hardcmdp.envs.hidden import Hidden
 from hardcmdp.envs.stepwise import StepwiseCMDP
 
 
@@ -32,6 +33,18 @@ class Source:
     def draw(self, variant: Ints, step: int, reached: Values, rng: np.random.Generator) -> tuple[Values, Ints]:
         """Each episode's state and action at this step, given the state that it has reached."""
         raise NotImplementedError
+
+    def joint(self, step: int, state: Ints, action: Ints) -> Floats:
+        """[variant, ..., slot] those chances, times each outcome's."""
+        chances = kernel_of(self.construction).probability[:, state, action]
+        chances /= chances.sum(-1, keepdims=True)
+        return np.asarray(chances * self.chances(step, state, action)[..., None])
+
+    def advance(self, variant: Values, step: int, reached: Values, rng: np.random.Generator) -> tuple[Values, ...]:
+        """Each episode's state, action, reward and next state at this step."""
+        state, action = self.draw(variant, step, reached, rng)
+        following, reward = self.construction.draw_outcome(variant, step, state, action, rng)
+        return state, action, reward, following
 
     @property
     def identity(self) -> str:
@@ -105,6 +118,44 @@ class Explore(Expert):
     def _policy(self, step: int) -> Floats:
         law: Floats = self.construction.behaviour_law() if self.behaviour is None else self.behaviour
         return law[step] if law.ndim == 3 else law
+
+
+class Confounded(Explore):
+    """The same where θ is hidden from all but the expert. Its action then tells of θ, so that what follows the action
+    is not what the trial's kernel says. The law of whole histories gives both at once."""
+
+    def joint(self, step: int, state: Ints, action: Ints) -> Floats:
+        mass, onward = self._masses()
+        return np.asarray(onward[:, state, action] / np.maximum(mass[:, state], 1e-300)[..., None])
+
+    def advance(self, variant: Values, step: int, reached: Values, rng: np.random.Generator) -> tuple[Values, ...]:
+        kernel, row = kernel_of(self.construction), variant * self.construction.n_states + reached
+        action, slot = np.divmod(bisect(self._cumulative(), row, rng.random(len(row))), kernel.reward.shape[-1])
+        return reached, action, kernel.reward[reached, action, slot], kernel.successor[reached, action, slot]
+
+    def law(self, variants: Ints) -> Floats:
+        return np.asarray(self._masses()[1][variants].sum(-1)[:, None])
+
+    @derived
+    def _masses(self) -> tuple[Floats, Floats]:
+        """The chance of each [model, history], and of each way on from it [model, history, action, slot]."""
+        trial, kernel = self.construction, kernel_of(self.construction)
+        tables = np.array([np.broadcast_to(self._policy(t), kernel.reward.shape[:2]) for t in range(trial.horizon)])
+        own = tables[np.minimum(trial.histories.step, trial.horizon - 1), np.arange(trial.n_states)]
+        mass = trial.masses(own, self.expert_share)
+        return mass, mass[:, kernel.successor] * kernel.probability.any(0)
+
+    @derived
+    def _cumulative(self) -> Floats:
+        onward = self._masses()[1]
+        return onward.reshape(-1, onward[0, 0].size).cumsum(1)
+
+
+class ConfoundedExpert(Confounded):
+    kind = "expert"
+
+    def settings(self) -> dict[str, Any]:
+        return {}
 
 
 @dataclass(frozen=True, eq=False)
@@ -184,12 +235,15 @@ def source_of(
         if mu is not None and concentratability is not None:
             raise checks.UsageError("concentratability makes a μ of its own: give it or mu, not both")
         return Iid(construction, concentratability, None if mu is None else _table(construction, "mu", mu))
+    if kind == "expert" and isinstance(construction, Hidden):
+        return ConfoundedExpert(construction, expert_share=1.0)
     if kind != "explore":
         return KINDS[kind](construction)
     share = 0.0 if expert_share is None else checks.real("expert_share", expert_share, 0, 1, "[]")
     if share and "expert" not in construction.kinds:
         raise checks.UsageError(f"expert_share needs an expert, and {type(construction).__name__} has none")
-    return Explore(construction, None if behaviour is None else _behaviour(construction, behaviour), share)
+    source = Confounded if share and isinstance(construction, Hidden) else Explore
+    return source(construction, None if behaviour is None else _behaviour(construction, behaviour), share)
 
 
 def _behaviour(construction: Construction, given: Any) -> Floats:

@@ -13,7 +13,7 @@ from hardcmdp import checks
 from hardcmdp.algorithms.adapters import isolation
 from hardcmdp.algorithms.protocols import Learner
 from hardcmdp.arrays import MAX_ENTRIES, Deriving, Floats, derived
-from hardcmdp.envs.dynamics import assignment_of, over_contexts, variants_of, weights_of
+from hardcmdp.envs.dynamics import Dynamics, assignment_of, is_tabular, over_contexts, variants_of, weights_of
 from hardcmdp.envs.exact import coverage, kernel_of, optimal_values
 from hardcmdp.envs.sampling import Source
 from hardcmdp.measuring import guard, truths
@@ -57,10 +57,11 @@ class Experiment(Deriving):
     @derived
     def feed(self) -> Feed:
         """Whatever is too large or too fine to measure is refused here, before the first run."""
-        assignment_of(self.construction)
+        if not self.construction.continuous_contexts:
+            assignment_of(self.construction)
         if self.model is not None:
             self.construction.truth(self.model)
-        if self.construction.finite:
+        if is_tabular(self.construction):
             kernel_of(self.construction)
         checks.size("The learner's largest array for one run", self.learner.cost(self.construction), MAX_ENTRIES)
         self.grader.check()
@@ -85,6 +86,9 @@ class Experiment(Deriving):
     def optimal_value(self, curve: int = 0) -> float:
         """V* in the units of regret, averaged over the models that the curve's runs may draw."""
         problem, model = self.construction, self.models()[curve]
+        if problem.continuous_contexts:
+            models = truths.candidates(problem) if model is None else [model]
+            return float(np.mean([problem.optimal_value(one) for one in models]) / problem.regret_unit)
         every = np.repeat(np.arange(problem.n_models)[:, None], problem.n_factors, axis=1)
         values = over_contexts(problem, optimal_values(problem), every if model is None else problem.truth(model))
         return float(values.mean() / problem.regret_unit)
@@ -93,7 +97,7 @@ class Experiment(Deriving):
     def coverage(self, patient: bool = False) -> tuple[float | None, float | None]:
         """The data's C and C*, in the worst of the models that may be true. None where they would take long."""
         problem = self.construction
-        if not problem.finite or self.source.kind in ("active", "online"):
+        if not is_tabular(problem) or self.source.kind in ("active", "online"):
             return None, None
         kernel = kernel_of(problem)
         held = assignment_of(problem) if self.model is None else variants_of(problem, problem.truth(self.model))
@@ -104,6 +108,21 @@ class Experiment(Deriving):
         mu = self.source.law(variants)
         patience = math.inf if patient else MAX_ENTRIES / work
         return coverage.all_policies(problem, variants, mu, patience), coverage.single_policy(problem, variants, mu)
+
+    def evaluation_error(self, m: int, seed: int) -> float | None:
+        """Where regret is a mean over a quasi-random set, its standard error, from four more runs at this m."""
+        problem, errors = self.construction, []
+        if type(problem).regret_errors is Dynamics.regret_errors:
+            points = problem.evaluation_points  # then the error is that of a random set, for a regret of ε
+            return math.sqrt(self.grader.epsilon / (2 * points)) if points and self.learner.guarded else None
+        for run in range(4):
+            rng = np.random.default_rng([self._key(), seed, m, run, 2, 2, 2])
+            truth = truths.draw(problem, self.model, 1, rng)
+            with guard.reporting(self.learner, m, seed, None, ""), isolation.isolated(rng):
+                if (error := problem.regret_errors(self.feed.fit(truth, m, rng), truth)) is None:
+                    return None
+            errors.append(error)
+        return float(np.sqrt(np.mean(np.square(errors))))
 
     def units(self, asked: Requests, curves: Curves, grid: Sequence[int] = ()) -> Iterator[Unit]:
         """The runs that follow those made, in blocks whose size depends on the experiment and on m alone."""

@@ -9,7 +9,6 @@ import numpy as np
 
 from hardcmdp.algorithms.protocols import Learner, as_policy
 from hardcmdp.arrays import MAX_ENTRIES, Deriving, Floats, Ints, derived
-from hardcmdp.envs.dynamics import variants_of
 from hardcmdp.envs.exact import Policy
 from hardcmdp.envs.sampling import CountSampler, Lockstep, Simulator, Source, counting, episodes
 from hardcmdp.envs.single import Env
@@ -66,7 +65,7 @@ class Queries(Feed):
 
 class Rows(Feed):
     def fit(self, truth: Ints, m: int, rng: np.random.Generator) -> Policy:
-        variants = functools.partial(np.take_along_axis, variants_of(self.source.construction, truth), axis=1)
+        variants = functools.partial(self.source.construction.true_variants, truth)
         return self.learner.fit_episodes(episodes.draw(self.source, variants, (len(truth), m), rng), rng)
 
     def block(self, m: int) -> int:
@@ -91,7 +90,7 @@ class Play(Rows):
 
     def fit(self, truth: Ints, m: int, rng: np.random.Generator) -> Policy:
         problem = self.source.construction
-        model = truth[0].tolist() if problem.product else int(truth[0, 0])
+        model = truth[0].tolist() if problem.product or problem.continuous_contexts else int(truth[0, 0])
         return self.learner.learn(functools.partial(Env, problem, model=model), problem, m, rng)
 
     def block(self, m: int) -> int:

@@ -8,8 +8,8 @@ from hardcmdp import checks
 from hardcmdp.algorithms.protocols import Learner
 from hardcmdp.arrays import Deriving, Floats, Ints, derived
 from hardcmdp.envs.construction import Construction
-from hardcmdp.envs.dynamics import over_contexts
-from hardcmdp.envs.exact import Policy, evaluate, evaluation, least_gap, optimal_values, resolution
+from hardcmdp.envs.dynamics import is_tabular, over_contexts
+from hardcmdp.envs.exact import Policy, evaluation, least_gap, resolution
 from hardcmdp.measuring.curve import Tally
 
 MARGIN = 100
@@ -32,7 +32,7 @@ class Grader(Deriving):
                 "changed since it was made, or its hooks answer differently each time, or its optimal value is wrong"
             )
         lost = lost.clip(0)
-        return lost if self.against == "optimal" else lost - over_contexts(self.construction, self._forgiven(), truth)
+        return lost if self.against == "optimal" else lost - self._forgiven(truth)
 
     def tally(self, regrets: Floats, played: Floats | None, runs: slice) -> Tally:
         """Of some of the runs, given each one's regret and perhaps its cumulative regret."""
@@ -42,12 +42,14 @@ class Grader(Deriving):
     def check(self) -> None:
         """At ε = 0 the least gap between two actions stands for ε, where it is too large to be rounding itself."""
         if checks.choice("yardstick", self.against, ["optimal", "expert", "class"]) != "optimal":
-            self._forgiven()
+            self._forgiven(self.construction.truth(0))
         error = self._rounding() + self.learner.resolution(self.construction)
         needed, what = self.epsilon, f"epsilon, unless it is 0, must be at least {MARGIN * error:.2g}"
         if not needed:
             needed = (
-                least_gap(self.construction, 1e-4) if MARGIN * error > 1e-4 and self.construction.finite else np.inf
+                least_gap(self.construction, 1e-4)
+                if MARGIN * error > 1e-4 and is_tabular(self.construction)
+                else np.inf
             )
             what = f"two actions differ by only {needed:.2g}"
         if needed < MARGIN * error:
@@ -59,15 +61,17 @@ class Grader(Deriving):
     def _rounding(self) -> float:
         return resolution(self.construction) / self.construction.regret_unit
 
+    def _forgiven(self, truth: Ints) -> Floats:
+        """[run] the yardstick's own regret."""
+        problem = self.construction
+        if self.against == "expert":
+            if "expert" not in problem.kinds:
+                raise checks.UsageError("a trial has no expert: measure against optimal or class")
+            return problem.expert_regrets(truth)
+        if problem.continuous_contexts and self.learner.reads_class:
+            return np.zeros(len(truth))
+        return over_contexts(problem, self._class_regrets(), truth)
+
     @derived
-    def _forgiven(self) -> Floats:
-        """[variant] the yardstick's own regret."""
-        problem, variant = self.construction, np.arange(self.construction.n_variants)
-        if self.against == "class":
-            return self.learner.class_regrets(problem)
-        if "expert" not in problem.kinds:
-            raise checks.UsageError("a trial has no expert: measure against optimal or class")
-        values = evaluate(
-            problem, lambda at: problem.expert_actions(at.run, at.step, at.state), variant, variant, variant
-        )
-        return (optimal_values(problem) - values) / problem.regret_unit
+    def _class_regrets(self) -> Floats:
+        return self.learner.class_regrets(self.construction)

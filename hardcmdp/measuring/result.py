@@ -49,7 +49,7 @@ class Measurement:
     delta: float
     seed: int
     evaluation_error: float | None
-    """Where regret is integrated over a quasi-random set, the standard error that a random set would have near ε."""
+    """Where regret is integrated over a quasi-random set, its standard error in a run whose regret is near ε."""
     m_first: int | None = None
     """Where success first reaches 1 − δ. It is below m* if success then falls again."""
     checked_to: int | None = None
@@ -119,6 +119,8 @@ class Measurement:
             lines.append(f"The cap on runs was reached before the search was done. {remedy}.")
         if self.evaluation_error is not None:
             lines.append(f"Regret is integrated over a quasi-random set, to about ± {self.evaluation_error:.1g}.")
+            if self.evaluation_error > self.epsilon / 10:
+                lines[-1] += " That is more than a tenth of ε, so the result is rough."
         return "\n".join(lines)
 
     def _table(self) -> str:

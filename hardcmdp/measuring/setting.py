@@ -19,7 +19,7 @@ class Setting:
     env: Any
     learner: Any
     params: Mapping[str, Any] = field(default_factory=dict)
-    options: Mapping[str, Any] = field(default_factory=dict)
+    options: Any = field(default_factory=dict)
     data: str | None = None
     concentratability: float | None = None
     against: str = "optimal"

@@ -39,7 +39,11 @@ def summarise(
         search = {name: getattr(plan, name) for name in ("precision", "min_samples", "max_samples", "max_runs")}
     else:
         search = {"at": list(plan), "trials": max(plan.values())}
-    points = problem.evaluation_points
+    near = (
+        found.m_star
+        if found and found.m_star
+        else min(curve, key=lambda m: abs(curve[m].mean - experiment.grader.epsilon))
+    )
     return Measurement(
         m_star=found and found.m_star,
         m_low=found and found.m_low,
@@ -55,7 +59,7 @@ def summarise(
         epsilon=experiment.grader.epsilon,
         delta=delta,
         seed=seed,
-        evaluation_error=math.sqrt(experiment.grader.epsilon / (2 * points)) if points and learner.guarded else None,
+        evaluation_error=experiment.evaluation_error(near, seed),
         m_first=found and found.m_first,
         checked_to=found and found.checked_to,
         truth=experiment.truth,

@@ -12,13 +12,13 @@ from hardcmdp.envs.sampling import Source
 
 MAX_MODELS = 2**12
 SEEDED = 8
-"""How many of a product class's models are tried beside the constant ones."""
+"""How many of a product class's models are tried beside the constant ones, and of an infinite class's."""
 
 
 def draw(construction: Construction, model: Any, runs: int, rng: np.random.Generator) -> Ints:
     """[run, factor] the model, or for None one drawn for each run."""
     if model is None:
-        return rng.integers(construction.n_models, size=(runs, construction.n_factors))
+        return np.asarray(construction.draw_truths(runs, rng))
     return np.repeat(construction.truth(model), runs, axis=0)
 
 
@@ -39,6 +39,8 @@ def alike(source: Source, learner: Learner) -> bool:
 
 def candidates(construction: Construction) -> list[Any]:
     """The models among which the worst is sought, each as `model=` takes it. A product has too many to try all."""
+    if construction.continuous_contexts:
+        return list(range(SEEDED))
     remedy = "Pin one with model=J, or measure the average"
     checks.size("The number of models to search for the worst", construction.n_models, MAX_MODELS, remedy)
     if not construction.product:
@@ -49,6 +51,8 @@ def candidates(construction: Construction) -> list[Any]:
 
 def described(construction: Construction) -> str:
     """Those candidates, in words."""
+    if construction.continuous_contexts:
+        return f"the models of seeds 0 to {SEEDED - 1}. Another may be worse"
     if not construction.product or construction.n_contexts == 1:
         return f"all {construction.n_models:,} models"
     return (

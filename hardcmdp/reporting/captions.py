@@ -84,6 +84,8 @@ def _rate(finding: Finding) -> str:
         text += (
             f" At {', '.join(falls)}, success falls again after first reaching its target, and m* is the last crossing."
         )
+    if line.caveat:
+        text += f" Note that {line.caveat}."
     if line.unchecked:
         text += (
             " These runs, by release 1.0, assume a smooth curve and stop at its first crossing; --fresh checks both."

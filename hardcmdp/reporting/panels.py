@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.patches import Rectangle
 
 from hardcmdp.arrays import Floats, derived
 from hardcmdp.measuring import rates
@@ -67,7 +68,11 @@ def bounds(lines: list[Line]) -> list[Bound]:
 
 def labels(lines: list[Line]) -> list[str]:
     """The legend's entries, wrapped to a panel's width."""
-    entries = [line.label + _rate_text(line) for line in lines] + [bound.label for bound in bounds(lines)]
+    if lines[0].panel.look == "map":
+        return [f"{lines[0].panel.y}: {side}" for side in ("above 0", "below 0", "not clearly either")]
+    entries = [line.label + _rate_text(line) + f"\nNote: {line.caveat}" * bool(line.caveat) for line in lines] + [
+        bound.label for bound in bounds(lines)
+    ]
     entries += ["Equality"] * bool(lines[0].panel.against) + ["Censored: m* is larger"] * _censored(lines)
     return ["\n".join(textwrap.fill(part, 52) for part in entry.split("\n")) for entry in entries]
 
@@ -75,6 +80,8 @@ def labels(lines: list[Line]) -> list[str]:
 def draw(lines: list[Line], sources: list[str], axes: Axes, upper: Axes | None = None) -> list[Any]:
     """Returns the legend's handles. `sources` gives each bound its ink, and `upper` takes the astronomic ones."""
     panel = lines[0].panel
+    if panel.look == "map":
+        return _map(lines, axes)
     x_scale, y_scale = panel.scales
     axes.set(xscale="log" if x_scale == "log" else "linear", xlabel=panel.x)
     axes.set_yscale(y_scale, **{"linthresh": 1, "linscale": 0.5} if y_scale == "symlog" else {})
@@ -103,7 +110,30 @@ def draw(lines: list[Line], sources: list[str], axes: Axes, upper: Axes | None =
     if _censored(lines):
         handles += axes.plot([], [], "k", marker="^", linestyle="")
     _ticks(lines[0], axes)
+    if panel.look == "ratio" and not np.ptp(first := lines[0].points(panel.y).value):
+        for line in lines[1:]:
+            for x, y in zip(line.x, line.points(panel.y).value, strict=True):
+                beside: Any = {"xytext": (0, 6), "textcoords": "offset points", "ha": "center", "size": 7}
+                axes.annotate(f"{style.number(y / first[0], 2)}×", (x, y), **beside)
+        axes.set_ylim(top=axes.get_ylim()[1] * 1.6)
+        axes.margins(x=0.12)
     return handles
+
+
+def _map(lines: list[Line], axes: Axes) -> list[Any]:
+    panel, colours = lines[0].panel, [style.PALETTE[0], style.PALETTE[2], "0.85"]
+    for row, line in enumerate(lines):
+        for column, (value, low, high, _) in enumerate(zip(*line.points(panel.y), strict=True)):
+            colour = colours[0 if low > 0 else 1 if high < 0 else 2]
+            axes.add_patch(Rectangle((column - 0.48, row - 0.48), 0.96, 0.96, color=colour, alpha=0.45, linewidth=0))
+            axes.text(column, row, style.decimals(value, 1), ha="center", va="center", size=7.5)
+    axes.set(
+        xlim=(-0.5, len(lines[0].values) - 0.5), ylim=(-0.5, len(lines) - 0.5), xlabel=panel.x, ylabel=panel.y_label
+    )
+    axes.set_xticks(range(len(lines[0].values)), lines[0].values)
+    axes.set_yticks(range(len(lines)), [line.label for line in lines])
+    axes.grid(False)
+    return [Rectangle((0, 0), 1, 1, color=colour, alpha=0.45, linewidth=0) for colour in colours]
 
 
 def _censored(lines: list[Line]) -> bool:

@@ -7,6 +7,7 @@ import math
 import os
 import re
 import shlex
+import warnings
 import zlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
@@ -16,8 +17,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hardcmdp import checks
+from hardcmdp.algorithms.adapters.users import Adapter
 from hardcmdp.envs import catalogue
+from hardcmdp.envs.cmdp import CMDP
 from hardcmdp.envs.construction import Construction
+from hardcmdp.envs.observing import views
 from hardcmdp.envs.sampling import SHAPES
 from hardcmdp.envs.trial import Trial
 from hardcmdp.measuring import runs
@@ -67,6 +71,8 @@ class Described:
     """Whether its searches, from format 1, took the curve to be smooth and looked no further than one crossing."""
     lockstep: bool = False
     """Whether the sizes of each search share their runs."""
+    caveat: str = ""
+    """What a reader of its rate must know."""
     variable: str = ""
     delta: float = 0.1
     factor: str | None = None
@@ -104,6 +110,8 @@ class Case:
     @property
     def n_models(self) -> int:
         """|H|, a product class's included."""
+        if self.construction.n_models is None:
+            raise checks.UsageError("a formula asks for n_models, and the class is infinite")
         return int(self.construction.n_models**self.construction.n_factors)
 
     n_functions = n_models
@@ -111,6 +119,8 @@ class Case:
     @cached_property
     def concentratability(self) -> float:
         """Of μ over all models; or, where the user shaped the data, as `measure` reports it."""
+        if self.construction.continuous_contexts:  # what μ guarantees, since C itself is not computed
+            return float(1 / self.experiment.source.law(np.zeros(1, int)).min())
         if self.experiment.source.settings().keys() - {"concentratability"}:
             return self.experiment.coverage(patient=True)[0] or math.nan
         return float(self.construction.concentratability(getattr(self.experiment.source, "mu", self.construction.mu)()))
@@ -134,8 +144,10 @@ class Sweep:
 
     `variable` is a parameter of the construction, "epsilon", "delta", "concentratability", "expert_share", "mu" or
     "behaviour"; or "m", for `trials` runs at each size and no search. If the setting's `mu` or `behaviour` is a
-    function, it is given each value. `also(value)` gives further parameters. `axis` is a formula to plot against in the
-    variable's place, and `factor` a named log factor to divide out of rates. `precision` scales the study's.
+    function, it is given each value, and so are its
+    `options` if the variable is "options". `also(value)` gives further parameters. `axis` is a formula to
+    plot against in the variable's place, and `factor` a named log factor to divide out of rates.
+    `precision` scales the study's.
     """
 
     setting: Setting
@@ -173,6 +185,8 @@ class Sweep:
                 params.setdefault("epsilon", value)
         elif self.variable == "concentratability":
             setting = dataclasses.replace(setting, concentratability=None if setting.data == "expert" else value)
+        elif self.variable == "options" and callable(setting.options):
+            setting = dataclasses.replace(setting, options=setting.options(value))
         elif self.variable in SHAPES and not catalogue.has_parameter(setting.env, self.variable):
             shape = getattr(setting, self.variable)
             shaped = None if setting.data == "expert" else shape(value) if callable(shape) else value
@@ -211,6 +225,7 @@ class Sweep:
             truth=experiment.truth,
             alike=all(one.alike for one in (experiment, *others)),
             lockstep=experiment.lockstep,
+            caveat=_caveat([experiment, *others]),
             variable=self.variable,
             delta=self.delta,
             factor=self.factor[0] if self.factor else None,
@@ -272,6 +287,26 @@ def _stored(series: Sweep | Values) -> dict[str, Any]:
         dataclasses.replace(claim, bound=claim.source) if callable(claim.bound) else claim for claim in series.claims
     ]
     return {"values": values, "claims": claims}
+
+
+def _caveat(experiments: Sequence[Experiment]) -> str:
+    """Whether the default code of contexts or of states changes within the sweep."""
+    for hook, size in (("context_features", "n_contexts"), ("state_features", "n_states")):
+        sides = {
+            getattr(problem, size) > views.ONE_HOT
+            for one in experiments
+            if isinstance(one.learner, Adapter)
+            and not one.learner.vectorised
+            and isinstance(one.learner.view(problem := one.construction), views.Features)
+            and getattr(type(problem), hook) is getattr(CMDP, hook)
+        }
+        if len(sides) > 1:
+            text = (
+                f"past {views.ONE_HOT} {size[2:]}, their code turns from one-hot to binary, which can move m* by itself"
+            )
+            warnings.warn(f"in this sweep, {text}. Define {hook} to keep one code", stacklevel=1)
+            return text
+    return ""
 
 
 def _check_claims(claims: Any) -> None:

@@ -33,12 +33,16 @@ class Panel:
     scales: tuple[str, str] = ("log", "log")
     against: str | None = None
     towards: str | None = None
+    look: str = "lines"
+    """Or "ratio", which writes each point's ratio to the first series, if that is constant; or "map", for a grid
+    with a row for each series, coloured by the sign of y."""
 
     def __post_init__(self) -> None:
         for scale, known in zip(self.scales, SCALES, strict=True):
             checks.choice("scale", scale, known)
         if not self.series or not all(len(series.values) for series in self.series):
             raise checks.UsageError(f"the panel {self.title!r} needs at least one series, and each series a value")
+        checks.choice("look", self.look, ["lines", "ratio", "map"])
         if self.towards is not None:
             checks.choice("direction", self.towards, ["zero", "infinity"])
         for series in self.series:

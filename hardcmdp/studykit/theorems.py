@@ -22,6 +22,20 @@ def bandit(source: str, exponent: float) -> list[Rate]:
     ]
 
 
+def imitation(lower: float, upper: float) -> list[Rate]:
+    """Theorems 4.3 and 4.2 with these exponents, on a construction whose contexts have a `dimension`."""
+    return [
+        Rate("Theorem 4.3", "lower", lower, nair.theorem_4_3, says="m = Ω(L(d + ln(1/δ))/ε)"),
+        Rate(
+            "Theorem 4.2",
+            "upper",
+            upper,
+            nair.theorem_4_2,
+            says="m = O(L⁴d/ε² · (ln(Ld/ε) + (d/L)·ln(LA) + L²·ln(1/δ)))",
+        ),
+    ]
+
+
 def q_learning(first: float | None = None, second: float | None = None) -> list[Rate]:
     """Murphy's two upper bounds, with their exponents. A regret of ε is their value error, not their ε."""
 

@@ -69,10 +69,10 @@ def _set_root(root: str | None) -> None:
 
 def _spec(construction: Construction, env: Any, params: Mapping[str, Any]) -> EnvSpec:
     """One of ours is named by its class and its parameters. A user's is named as they did, by its file's full path."""
-    kind, known = type(construction), catalogue.env_id(construction)
+    kind, known = type(catalogue.unhidden(construction)), catalogue.env_id(construction)
     if kind.__module__.startswith("hardcmdp."):
         defaults = {field.name: field.default for field in dataclasses.fields(kind)}
-        own = {key: value for key, value in construction.parameters().items() if repr(value) != repr(defaults[key])}
+        own = {key: value for key, value in construction.parameters().items() if repr(value) != repr(defaults.get(key))}
         kwargs = {"construction": f"{kind.__module__}:{kind.__name__}", **own, **params}
     else:
         kwargs = {"construction": _path(env), **params}

@@ -31,9 +31,10 @@ from hardcmdp.theory import expressible
 MADE_FOR = {"dpl": ["expert"], "halving": ["active"], "ucbvi": ["online"], "psrl": ["online"]} | dict.fromkeys(
     ["model-based", "posterior", "fqi", "lcb"], ("expert", "explore", "iid")
 )
+INFINITE = {"RotationTree-v0": ["dpl", "model-based"], "Halfspace-v0": ["dpl"], "Dosing-v0": ["model-based"]}
 FOR_TRIALS = {
-    "batch-q": "Cue Lock Amplifier Covariate Mismatch Smart RandomTrial",
-    "incremental-q": "Cue Lock Amplifier Covariate Mismatch Smart RandomTrial",
+    "batch-q": "Cue Lock Amplifier Covariate Waves Mismatch Smart RandomTrial",
+    "incremental-q": "Cue Lock Amplifier Covariate Waves Mismatch Smart RandomTrial",
     "srm-q": "Cue Mismatch",
     "policy-search": "Cue Lock Mismatch Smart",
 }
@@ -42,7 +43,9 @@ FOR_TRIALS = {
 def worst_regret(problem):
     """V* less the value of the policy that does its utmost to lose."""
     if not problem.finite:
-        return 5 / 8 - 3 / 8
+        return 5 / 8 - 3 / 8 if problem.horizon == 1 else 0.8
+    if problem.continuous_contexts:
+        return problem.optimal_value()
     kernel, (chance, start) = kernel_of(problem), problem.start_law()
     *_, losses = dataclasses.replace(kernel, reward=-kernel.reward).backups(kernel.probability, problem.horizon)
     return (optimal_values(problem) + losses.max(-1)[:, start] @ chance).max() / problem.regret_unit
@@ -58,6 +61,8 @@ def test_every_pairing_runs_or_is_refused_with_what_would_work(env):
             if trial
             else data in MADE_FOR.get(learner, [])
         )
+        if env in INFINITE:
+            fits = fits and learner in INFINITE[env]
         if fits:
             curve = hardcmdp.measure(
                 env, learner, data=data, at=[0, 1, 20 if data == "online" else 300], trials=8, jobs=1

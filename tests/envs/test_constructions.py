@@ -13,12 +13,13 @@ import hardcmdp
 from hardcmdp import UsageError, construct
 from hardcmdp.algorithms.trial.least_squares import Linear
 from hardcmdp.algorithms.trial.stages import Regime
+from hardcmdp.envs.dynamics import is_tabular
 from hardcmdp.envs.exact import regrets
 from hardcmdp.envs.exact.plan import plans
 from hardcmdp.envs.exact.policies import Member
 from hardcmdp.registry import CONSTRUCTIONS
 
-FINITE = [name for name in CONSTRUCTIONS if name != "Covariate-v0"]
+FINITE = [name for name in CONSTRUCTIONS if is_tabular(hardcmdp.construct(name))]
 
 
 def recursive_optimum(problem, variant, state, to_go):

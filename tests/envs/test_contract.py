@@ -21,8 +21,10 @@ from hardcmdp.registry import CONSTRUCTIONS
 IDS = [f"HardCMDP/{name}" for name in CONSTRUCTIONS]
 TRIALS = [env_id for env_id in IDS if isinstance(hardcmdp.construct(env_id), hardcmdp.Trial)]
 CMDPS = [env_id for env_id in IDS if env_id not in TRIALS]
+CONTINUOUS = [env_id for env_id in CMDPS if hardcmdp.construct(env_id).continuous_contexts]
 VIEWS = [(env_id, {}) for env_id in IDS] + [(env_id, {"history": True}) for env_id in TRIALS]
-VIEWS += [(env_id, {"encoding": "features"}) for env_id in CMDPS]
+VIEWS += [(env_id, {"encoding": "features"}) for env_id in CMDPS if env_id not in CONTINUOUS]
+VIEWS += [("HardCMDP/Diagnosis-v0", {"hidden": True, "history": history}) for history in (False, True)]
 every_id = pytest.mark.parametrize("env_id", IDS)
 every_view = pytest.mark.parametrize(("env_id", "view"), VIEWS, ids=[f"{name[9:]}{view or ''}" for name, view in VIEWS])
 
@@ -73,10 +75,10 @@ def test_check_env_has_no_warning(env_id, view):
 
 @every_view
 def test_rollouts_agree_with_the_exact_value(env_id, view):
-    model = int(hardcmdp.construct(env_id).n_models > 1)
+    model = int(hardcmdp.construct(env_id).n_models != 1)
     single, vector = gym.make(env_id, model=model, **view), gym.make_vec(env_id, 20_000, model=model, **view)
     policy, construction = Scrambled(single), single.unwrapped.construction
-    exact = construction.value(policy, model, **view)
+    exact = construction.value(policy, model, **{key: view[key] for key in view if key != "hidden"})
 
     seen, many = vector.reset(seed=0)[0], 0
     for _ in range(construction.horizon):
@@ -89,8 +91,9 @@ def test_rollouts_agree_with_the_exact_value(env_id, view):
         while not terminated:
             seen, reward, terminated, *_ = single.step(policy.predict(seen[None])[0])
             few[episode] += reward
+    slack = 4.5 * many.std() / (construction.evaluation_points or np.inf) ** 0.5 + 1e-9
     for returns in (many, few):
-        assert returns.mean() == pytest.approx(exact, abs=4.5 * many.std() / len(returns) ** 0.5 + 1e-9)
+        assert returns.mean() == pytest.approx(exact, abs=4.5 * many.std() / len(returns) ** 0.5 + slack)
 
 
 @every_view
@@ -171,7 +174,7 @@ def test_autoreset_keeps_time_with_gymnasiums_own(env_id, view, mode):
     assert type(ours) is hardcmdp.VectorEnv
     assert ours.metadata["autoreset_mode"] is mode
     assert (ours.observation_space, ours.action_space) == (theirs.observation_space, theirs.action_space)
-    clock, logs = 0 if env_id in TRIALS else -1, []
+    clock, logs = 0 if env_id in TRIALS or "hidden" in view else -1, []
     for env in (ours, theirs):
         env.reset(seed=0)
         env.step(np.zeros(3, int))

@@ -21,6 +21,7 @@ from hardcmdp.measuring.feeds import Rows
 from hardcmdp.measuring.setting import Setting
 from hardcmdp.registry import CONSTRUCTIONS
 
+NUMBERED = [name for name in CONSTRUCTIONS if not hardcmdp.construct(name).continuous_contexts]
 RUNS = 400
 OPTIONS = {"dpl": [{}, {"policies": "tabular"}], "fqi": [{}, {"functions": "tabular"}]}
 WIDE = {"n_arms": st.integers(2, 19), "n_contexts": st.integers(2, 11), "epsilon": st.floats(0.05, 0.24)}
@@ -33,11 +34,13 @@ RANGES = WIDE | {
     "n_observations": st.integers(1, 3),
     "redraw": st.booleans(),
     "responders_continue": st.booleans(),
+    "accuracy": st.floats(0.5, 1),
+    "n_terms": st.integers(1, 4),
     "sigma": st.floats(0, 2),
     "example": st.sampled_from("13456ABC"),
     "effects": st.tuples(*[st.floats(-1, 1).map(lambda x: round(x, 2))] * 3),
 }
-FIXED = {"permutation", "derangement", "rare_mass", "exploration", "model"}
+FIXED = {"permutation", "derangement", "rare_mass", "exploration", "model", "gamma", "delta"}
 
 
 @st.composite
@@ -64,7 +67,7 @@ def by_rows(experiment, truth, m, rng):
     return as_policy(experiment.learner.fit_counts(counting.draw(experiment.source, truth, m, True, rng), rng), rng)
 
 
-@pytest.mark.parametrize("name", [*CONSTRUCTIONS, "ArrayCMDP"])
+@pytest.mark.parametrize("name", [*NUMBERED, "ArrayCMDP"])
 @settings(derandomize=True, deadline=None, max_examples=4, phases=[Phase.generate])
 @given(st.data())
 def test_counts_give_the_regret_that_rows_give(name, drawn):

@@ -1,0 +1,36 @@
+"""Nair & Doshi-Velez's last open question: does imitation keep its lead when only the expert sees the context?"""
+
+import hardcmdp
+from hardcmdp.studykit import Level, Panel, Setting, Study, Sweep
+
+SIZES = [1, 3, 10, 30, 100, 300, 1000, 3000, 10**4]
+STUCK = Level("Imitation with θ hidden", "equal", "regret", lambda: 0.34375, says="its regret is 11/32 at every m")
+
+
+def panel(title: str, hidden: bool) -> Panel:
+    regression = ("batch-q", {}) if hidden else ("fqi", {"functions": "tabular"})
+    learners = [
+        ("dpl", {}, "expert"),
+        ("model-based", {}, "expert"),
+        ("model-based", {}, "explore"),
+        (*regression, "explore"),
+    ]
+    series = []
+    for name, options, data in learners:
+        setting = Setting("Diagnosis-v0", name, {"hidden": hidden}, options, data, truth="worst")
+        claims = [STUCK] if hidden and name == "dpl" else []
+        series.append(Sweep(setting, "m", SIZES, claims, label=f"{name}, {data} data", trials=2000))
+    return Panel(title, "Trajectories m", series, y="regret", scales=("log", "linear"))
+
+
+STUDY = Study(
+    "hidden_context",
+    "What does hiding the context do to imitation?",
+    [panel("θ is seen", False), panel("θ is hidden", True)],
+    "The problem is Diagnosis. With θ seen, both models have the same optimal policy, so a learner that knows the "
+    "class needs no data, and tabular FQI stands in for batch Q-learning. With θ hidden, regret is against the best "
+    "policy that does not see it.",
+)
+
+if __name__ == "__main__":
+    hardcmdp.main(STUDY)

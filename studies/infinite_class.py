@@ -1,0 +1,56 @@
+"""Nair & Doshi-Velez's first open question: what does a model-based learner need when the class is infinite?"""
+
+from math import log
+from typing import Any
+
+import hardcmdp
+from hardcmdp.bounds import nair
+from hardcmdp.studykit import Panel, Rate, Setting, Study, Sweep
+
+SETTING = Setting("RotationTree-v0", "model-based", epsilon=0.025)
+SAYS = "model-based learning needs m = O(C·L⁶·ln(L|H|/δ)/ε²)"
+
+
+def size(construction: Any) -> float:
+    """ln |H|. In the continuum φ is a double, of which [0, 1) has 2⁵³ to draw from."""
+    return log(construction.n_models or 2**53)
+
+
+def corollary(construction: Any, concentratability: float, horizon: int, epsilon: float, delta: float) -> float:
+    known: Any = {"concentratability": concentratability, "horizon": horizon, "epsilon": epsilon, "delta": delta}
+    return nair.corollary_5_3_1(n_models=construction.n_models or 2**53, **known)
+
+
+def claim(exponent: float | None) -> list[Rate]:
+    return [Rate("Corollary 5.3.1", "upper", exponent, corollary, says=SAYS)]
+
+
+SIZES = [
+    Sweep(
+        SETTING,
+        "n_models",
+        [8, 16, 64, 256, 2**12, 2**20, 2**36],
+        claim(None),
+        axis=size,
+        label="model-based",
+        precision=2,
+    ),
+    Sweep(SETTING, "n_models", [None], axis=size, label="model-based, the continuum"),
+]
+COVERAGE = Sweep(SETTING, "concentratability", [46, 92, 184, 368, 736], claim(1), precision=3)
+ACCURACY = Sweep(SETTING, "epsilon", [0.1 / 2**k for k in range(6)], claim(-2), precision=2)
+
+STUDY = Study(
+    "infinite_class",
+    "Does a model-based learner need more as its class grows to a continuum?",
+    [
+        Panel("Size of the class (ε = 0.025)", "ln |H|", SIZES),
+        Panel("Coverage, in the continuum", "Concentratability C", [COVERAGE]),
+        Panel("Accuracy, in the continuum", "Accuracy ε", [ACCURACY]),
+    ],
+    "The problem is RotationTree, with iid data. The corollary promises nothing for an infinite class, so the "
+    "continuum is drawn as the 2⁵³ angles that a double can take. The gap stays at ¼ as ε shrinks.",
+)
+
+if __name__ == "__main__":
+    hardcmdp.main(STUDY)

@@ -1,0 +1,80 @@
+"""Murphy, remarks 3 and 4 after Theorem 1: the trajectories needed grow with the size of the class of Q-functions."""
+
+import dataclasses
+from typing import Any
+
+import hardcmdp
+from hardcmdp.bounds import murphy
+from hardcmdp.studykit import Panel, Rate, Setting, Study, Sweep
+
+EPSILON, TERMS = 0.04, [6, 8, 12, 16, 24, 32]
+
+
+def linear(constants: murphy.Constants, epsilon: float, delta: float) -> float:
+    return 10 ** murphy.remark_4_samples(constants, value_error=epsilon, delta=delta)
+
+
+def finite(constants: murphy.Constants, epsilon: float, delta: float) -> float:
+    """Coefficients held as doubles make the class finite."""
+    functions = 2 ** (64 * int(constants.dimension) * constants.stages)
+    return 10 ** murphy.finite_class_samples(constants, n_functions=functions, value_error=epsilon, delta=delta)
+
+
+def neural(experiment: Any, constants: murphy.Constants, epsilon: float, delta: float) -> float:
+    """With outputs taken to lie in [0, 1], and four inputs."""
+    (units,) = experiment.learner.regressor.hidden_layer_sizes
+    dimension = murphy.neural_dimension(weights=6 * units + 1, layers=2, units=units + 1)
+    return linear(dataclasses.replace(constants, dimension=dimension, difference_bound=1.0), epsilon, delta)
+
+
+def network(units: int) -> dict[str, Any]:
+    options = {"hidden_layer_sizes": [units], "solver": "lbfgs", "max_iter": 100}
+    return {"regressor": "sklearn.neural_network:MLPRegressor", "regressor_options": options}
+
+
+def features(n_terms: int) -> int:
+    return 2 * n_terms
+
+
+CLAIMS = [
+    Rate("Murphy, remark 4", "upper", 1, linear, says="n grows in proportion to the features p", constants=True),
+    Rate("Murphy, remark 3", "upper", 1, finite, says="n grows in proportion to ln |F|", constants=True),
+]
+NEURAL = Rate(
+    "Murphy, remark 4, for a network", "upper", None, neural, says="n grows as its pseudo-dimension", constants=True
+)
+LINEAR = Setting("Waves-v0", "batch-q", epsilon=EPSILON)
+ROUGH: Any = {"precision": 8, "max_runs": 300, "max_samples": 2048, "min_samples": 32}
+SIZES = [
+    Sweep(
+        dataclasses.replace(LINEAR, params={"n_terms": n}),
+        "m",
+        [30, 100, 300, 1000, 3000, 10**4],
+        label=f"batch-q, p = {2 * n}",
+        trials=200,
+    )
+    for n in (2, 3, 4, 6, 16)
+]
+UNITS = Sweep(
+    Setting("Waves-v0", "batch-q", {"n_terms": 2}, network, epsilon=EPSILON), "options", [16, 32, 64], [NEURAL], **ROUGH
+)
+
+STUDY = Study(
+    "q_class_size",
+    "How does the size of the class of Q-functions set the trajectories needed?",
+    [
+        Panel("Too few features, and too many", "Trajectories n", SIZES, y="regret"),
+        Panel(
+            "Linear classes (ε = 0.04)",
+            "Features p",
+            [Sweep(LINEAR, "n_terms", TERMS, CLAIMS, axis=features, precision=3)],
+        ),
+        Panel("Networks (ε = 0.04)", "Hidden units", [UNITS]),
+    ],
+    "The trial is Waves, with two stages. The floor in (a) is approximation error, of the second stage's fit and of "
+    "the first stage's fit to that. A network is fitted by at most 100 steps of L-BFGS, and not to the least error "
+    "that the theorem assumes.",
+)
+
+if __name__ == "__main__":
+    hardcmdp.main(STUDY)
