@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hardcmdp.algorithms.backward import backward
-from hardcmdp.arrays import ROUNDING, Floats, Values
+from hardcmdp.arrays import ROUNDING, Bools, Floats, Values
 
 Predictor = Callable[[Floats], Floats]
 """A fitted Q-function: features [run or 1, row, feature] -> values [run, row]."""
@@ -40,9 +40,14 @@ class Stage:
     """[row] which of the next stage's histories the row leads to."""
     options: Sequence[Floats]
     """For each action, the features [run, history, feature] that it would have at the next stage."""
+    available: Bools | None = None
+    """[action, history] which actions may be taken there, at least one in each history; by default, all."""
 
     def future(self, fit: Predictor) -> Floats:
-        return np.asarray(np.maximum.reduce([fit(features) for features in self.options])[:, self.successor])
+        q = [fit(features) for features in self.options]
+        if self.available is not None:
+            q = [np.where(allowed, q.pop(0), -np.inf) for allowed in self.available]
+        return np.asarray(np.maximum.reduce(q)[:, self.successor])
 
 
 def linear_fits(stages: Sequence[Stage]) -> list[Linear]:

@@ -1,53 +1,123 @@
 """Batch Q-learning on the stages' designs: Murphy's equations (3) and (4), by the code that the studies run."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from hardcmdp import checks
 from hardcmdp.algorithms.backward import backward
-from hardcmdp.algorithms.trial.least_squares import Linear, Stage, least_squares
+from hardcmdp.algorithms.trial.least_squares import Linear, Predictor, Stage, least_squares
 from hardcmdp.analysis.matrices import ModelMatrix
+from hardcmdp.analysis.options import Choice
 from hardcmdp.analysis.whitening import whiten
-from hardcmdp.arrays import Bools, Floats, Ints
+from hardcmdp.arrays import Bools, Floats, Ints, Values, chunks
 from hardcmdp.envs.exact import best, largest
 
 MAX_ENTRIES = 100_000_000
 """Of the participants times the coefficients of all stages."""
 MAX_VALUES = 50_000_000
-"""Of the participants times one stage's treatments times the runs."""
+"""Of the participants times one stage's treatments, times the runs that are fitted together."""
+SMALL = 2**22
+"""An array of this many entries is worth its memory if it saves time."""
 ERROR = 5e-12
 """How far rounding can move a fitted value, as a share of the largest."""
 
 
 @dataclass(frozen=True)
 class Learned:
-    """What one stage learned. All but `actions` describe the first run."""
+    """What one stage learned from everyone."""
 
     coefficients: Floats
+    """[feature] in the outcome's own direction."""
+    rounding: Floats
+    """[feature] how far rounding can have moved each."""
+    estimated: Bools
+    """[feature] false for one that the options make redundant, whose coefficient is held at 0."""
     value: float
-    """The mean over participants of the largest Q."""
+    """The mean over participants of the best Q."""
     actions: Ints
-    """[run, participant] the best action, the lowest of those tied; -1 for those not treated at this stage."""
+    """[participant] the best available action, the first of those tied; -1 for those not randomized at this stage."""
     tied: int
 
 
-def learn(designs: Sequence[ModelMatrix], rewards: Sequence[Floats], training: Bools) -> list[Learned]:
-    """Fit once for each row of training [run, participant]. The first run must train on everyone."""
-    n_runs, n_participants = training.shape
-    entries = n_participants * sum(len(design.names) for design in designs)
-    checks.size("the number of rows times coefficients", entries, MAX_ENTRIES, "Use fewer rows or smaller models")
-    values = n_participants * n_runs * max(len(design.treatment.names) for design in designs)
-    checks.size("the number of rows times treatments times fits", values, MAX_VALUES, "Use fewer rows or folds")
-    features = [design.matrix() for design in designs]
-    options = [_Options(design, whiten(matrix, design)) for design, matrix in zip(designs, features, strict=True)]
-    stages = [  # weights as booleans take an eighth of the memory, and a participant's next row is their own
-        Stage(matrix[None], training & design.treated, reward[None], slice(None), later)
-        for design, matrix, reward, later in zip(designs, features, rewards, [*options[1:], ()], strict=True)
-    ]
-    return list(map(_read_off, options, backward(stages[::-1], _regress)))
+@dataclass(frozen=True)
+class Q:
+    """Linear for those randomized at the stage. The others have no choice there, and carry back their own target."""
+
+    linear: Linear
+    untreated: Bools
+    targets: Floats
+    """[run, participant] what was regressed."""
+
+    def __call__(self, features: Floats) -> Floats:
+        values = self.linear(features)
+        values[:, self.untreated] = self.targets[:, self.untreated]
+        return values
+
+
+class Regression:
+    """The stages' regressions, ready to be fitted under any weights of the participants.
+
+    Inside, larger is always better and the features are orthonormal. `bases` lead back to the user's coefficients.
+    """
+
+    def __init__(self, choices: Sequence[Choice], rewards: Sequence[Floats], minimize: bool) -> None:
+        self.choices, self.sign = choices, -1 if minimize else 1
+        designs, n_participants = [choice.design for choice in choices], len(rewards[0])
+        entries = n_participants * sum(len(design.names) for design in designs)
+        checks.size("the number of rows times coefficients", entries, MAX_ENTRIES, "Use fewer rows or smaller models")
+        values = n_participants * max(len(design.treatment.names) for design in designs)
+        checks.size("the number of rows times treatments", values, MAX_VALUES, "Use fewer rows")
+        self._cost = values + 4 * max(len(design.names) for design in designs) ** 2
+        self.features, self.bases = zip(*map(whiten, choices), strict=True)
+        self.options = list(map(_options, designs, self.bases))
+        later = [*zip(self.options[1:], (_mask(choice).T for choice in choices[1:]), strict=True), ((), None)]
+        self._stages = [  # a participant's next row is their own
+            _Rows(matrix[None], None, self.sign * reward[None], slice(None), *then, treated=design.treated)
+            for design, matrix, reward, then in zip(designs, self.features, rewards, later, strict=True)
+        ]
+        self.whole = self.fit(np.ones((1, n_participants), bool))
+        self.learned = [self._read_off(stage) for stage in range(len(choices))]
+
+    def fit(self, weights: Values, first: int = 0) -> list[Q]:
+        """The stages from `first` on, once for each row of weights [run, participant]."""
+        return backward((replace(rows, weight=weights * rows.treated) for rows in self._stages[first:][::-1]), _regress)
+
+    def actions(self, weights: Values) -> list[Ints]:
+        """For each stage, [run, participant] the best action under the rules that these weights teach."""
+        fits = zip(self.choices, self.options, self.fit(weights), strict=True)
+        return [_choose(_values(choice, options, fitted), choice) for choice, options, fitted in fits]
+
+    def batches(self, n_runs: int) -> list[slice]:
+        """The runs, as many at a time as memory allows."""
+        return chunks(n_runs, self._cost, budget=min(max(SMALL, 6 * self._cost), MAX_VALUES))
+
+    def recommend(self, stage: int, patients: Choice) -> Ints:
+        """[patient] the best available action for each of some new patients."""
+        options = _Options(patients.design, self.bases[stage])
+        return np.asarray(_choose(_values(patients, options, self.whole[stage].linear), patients)[0])
+
+    def _read_off(self, stage: int) -> Learned:
+        choice, basis, fitted = self.choices[stage], self.bases[stage], self.whole[stage]
+        q = _values(choice, self.options[stage], fitted)
+        first, last = _choose(q, choice)[0], q.shape[-1] - 1 - _choose(q[..., ::-1], choice)[0]
+        coefficients = self.sign * basis @ fitted.linear.coefficients[0]
+        rounding = ERROR * np.linalg.norm(basis, axis=1) * np.linalg.norm(fitted.targets[0, choice.design.treated])
+        return Learned(
+            coefficients=np.where(abs(coefficients) > rounding, coefficients, 0.0),
+            rounding=rounding,
+            estimated=basis.any(1),
+            value=self.sign * float(largest(q[0]).mean()),
+            actions=first,
+            tied=int((first != last)[choice.design.treated].sum()),
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Rows(Stage):
+    treated: Bools
 
 
 @dataclass(frozen=True)
@@ -64,36 +134,34 @@ class _Options(Sequence[Floats]):
         return self.design.matrix(range(len(self))[action], self.basis)[None]
 
 
-@dataclass(frozen=True)
-class _Q:
-    """Linear for those treated at the stage. The others have no choice there, and carry back their own target."""
-
-    linear: Linear
-    untreated: Bools
-    carried: Floats
-
-    def __call__(self, features: Floats) -> Floats:
-        values = self.linear(features)
-        values[:, self.untreated] = self.carried
-        return values
+def _options(design: ModelMatrix, basis: Floats) -> Sequence[Floats]:
+    options = _Options(design, basis)
+    return list(options) if len(options) * len(design.treated) * len(basis) <= SMALL else options
 
 
-def _regress(stage: Stage, targets: Floats) -> _Q:
-    """Least squares, one run at a time: together, they would each hold a copy of the features."""
-    features, weight = stage.features, stage.weight
+def _mask(choice: Choice) -> Bools:
+    """[participant, action] what the maximum runs over. For those not randomized, every action has the same Q."""
+    return np.asarray(choice.available | ~choice.design.treated[:, None])
+
+
+def _regress(rows: _Rows, targets: Floats) -> Q:
+    """Least squares. In a large table, one run at a time: together, they would each hold a copy of the features."""
+    features, weight = rows.features, rows.weight
     targets = np.broadcast_to(targets, weight.shape)
-    fits = [least_squares(features, targets[[run]], weight[[run]]).coefficients for run in range(len(weight))]
-    untreated = weight[0] == 0
-    return _Q(Linear(np.vstack(fits)), untreated, targets[:, untreated])
+    together = features.size * features.shape[-1] <= SMALL
+    runs = [slice(None)] if together else chunks(len(weight), 1, budget=1)
+    fits = [least_squares(features, targets[run], 1.0 * weight[run]).coefficients for run in runs]
+    return Q(Linear(np.vstack(fits)), ~rows.treated, targets)
 
 
-def _read_off(options: _Options, fitted: _Q) -> Learned:
-    q, treated = np.stack([fitted(features) for features in options], axis=-1), options.design.treated
+def _values(choice: Choice, options: Sequence[Floats], fitted: Predictor) -> Floats:
+    """[run, participant, action] Q, and −∞ for an action that is not available."""
+    q = np.stack([fitted(features) for features in options], axis=-1)
+    q[:, ~_mask(choice)] = -np.inf
+    return q
+
+
+def _choose(q: Floats, choice: Choice) -> Ints:
+    """[run, participant] the first of the best actions, or -1 for those not randomized."""
     error = ERROR * abs(largest(q)).max(1)[:, None, None]
-    lowest, highest = best(q, error), q.shape[-1] - 1 - best(q[:1, :, ::-1], error[:1])
-    return Learned(
-        coefficients=options.basis @ fitted.linear.coefficients[0],
-        value=float(largest(q[0]).mean()),
-        actions=np.where(treated, lowest, -1).astype(np.int16),
-        tied=int((lowest[0] != highest[0])[treated].sum()),
-    )
+    return np.where(choice.design.treated, best(q, error), -1).astype(np.int16)

@@ -3,10 +3,12 @@
 # formulaic ships no types.
 # mypy: disable-error-code="import-untyped"
 
+import copy
 import math
 import re
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -17,7 +19,8 @@ from formulaic.parser.types import Factor, Term
 from hardcmdp import checks
 from hardcmdp.analysis.formulas import NUMPY, Model, Variable
 from hardcmdp.analysis.reading.cells import LARGEST, Column, Labels, name_rows
-from hardcmdp.arrays import Bools, Floats, chunks
+from hardcmdp.analysis.reading.codes import far_out
+from hardcmdp.arrays import Bools, Floats, Ints, chunks
 from hardcmdp.checks import UsageError
 
 MAX_COEFFICIENTS = 1_000
@@ -46,14 +49,57 @@ class ModelMatrix:
         """Their names, in placeholders."""
         self.names = [self.restore(feature) for feature in self.features]
 
-    def matrix(self, action: int | None = None, basis: Floats | None = None) -> Floats:
-        """[participant, feature] with the treatments given, or with `action` for everyone; times `basis`, if any."""
-        matrix = np.zeros((len(self.treated), len(self.features)))
+    def matrix(self, action: int | Ints | None = None, basis: Floats | None = None) -> Floats:
+        """[participant, feature] with the treatments given, or with `action`: one for all, or [participant].
+
+        Times `basis` [feature, direction], if there is one.
+        """
+        matrix = np.zeros((len(self.treated), len(self.features) if basis is None else basis.shape[1]))
         positions = np.flatnonzero(self.treated)
+        codes = self.treatment.codes if action is None else np.broadcast_to(action, self.treated.shape)[positions]
         for chunk in chunks(len(positions), len(self.features), budget=2**21):
-            block, _ = self._evaluate(self._spec, chunk, action)
+            block, _ = self._evaluate(self._spec, chunk, codes)
             matrix[positions[chunk]] = block if basis is None else block @ basis
         return matrix
+
+    def on(self, columns: Mapping[str, Column], treated: Bools, rows: "pd.Index[Any]") -> Self:
+        """The same features, with the same labels, centres and knots, for other patients who are yet to be treated."""
+        other = copy.copy(self)
+        other.treated, other._rows, other._values = treated, rows[treated], dict(self._values)
+        for name, known in self._values.items():
+            if known is self.treatment:
+                continue
+            column = columns[self.model.variables[name].column][treated]
+            if isinstance(known, Labels):
+                found = column.labels()
+                codes = np.array([known.find(value) for value in found.values], int)
+                other._values[name] = replace(known, codes=codes[found.codes])
+            else:
+                other._values[name] = column.numbers()
+        return other
+
+    def extrapolations(self, fitted: Self) -> list[str]:
+        """Notes on the numbers that lie beyond those that the model was fitted on."""
+        notes = []
+        for name, values in self._values.items():
+            known = fitted._values[name]
+            if isinstance(values, Labels) or isinstance(known, Labels):
+                continue
+            if (beyond := (values < known.min()) | (values > known.max())).any():
+                notes.append(
+                    f"{self.model.variables[name].column} is outside the trial's range, {known.min():g} to "
+                    f"{known.max():g}, in {name_rows(self._rows[beyond])}, so the rule is extrapolated there."
+                )
+        return notes
+
+    def constants(self, columns: Collection[str], among: Bools) -> dict[str, float]:
+        """By placeholder, the number or the label's position that these participants share, in any of these columns."""
+        shared: dict[str, float] = {}
+        for name, values in self._values.items():
+            if self.model.variables[name].column in columns:
+                cells = (values.codes if isinstance(values, Labels) else values)[among[self.treated]]
+                shared |= {name: float(cells[0])} if cells.min() == cells.max() else {}
+        return shared
 
     def restore(self, feature: str) -> str:
         """A feature's name in the user's own columns and labels."""
@@ -64,16 +110,25 @@ class ModelMatrix:
 
         return PART.sub(original, feature)
 
+    def notes(self) -> list[str]:
+        """What was merged or looks odd in the columns that the model uses."""
+        notes = []
+        for name, values in self._values.items():
+            column = self.model.variables[name].column
+            notes += values.notes if isinstance(values, Labels) else far_out(column, values, self._rows)
+        return notes + self.odd_labels()
+
     def odd_labels(self) -> list[str]:
         """A typing slip, or an unusual word for a blank, would otherwise pass unseen for one more category."""
         notes = []
         for labels in self.labels.values():
-            has_numbers = isinstance(labels.keys[0], float)
+            has_numbers = any(isinstance(key, float) for key in labels.keys)
             for code, (key, count) in enumerate(zip(labels.keys, np.bincount(labels.codes), strict=True)):
                 is_stray_word = key == "none" or (has_numbers and isinstance(key, str))
                 if count <= RARE or (labels is self.treatment and is_stray_word):
                     rows = name_rows(self._rows[labels.codes == code])
-                    notes.append(f"In {labels.column}, read {labels.names[code]!r} in {rows} as a label of its own.")
+                    note = f"In {labels.column}, read {labels.names[code]!r} in {rows} as a label of its own."
+                    notes.append(note + " If it is none, pass --missing or --not-randomized." * is_stray_word)
         return notes[:10]
 
     def _read(self, variable: Variable, columns: Mapping[str, Column]) -> Floats | Labels:
@@ -90,15 +145,13 @@ class ModelMatrix:
             )
         return values
 
-    def _frame(self, chunk: slice, action: int | None) -> pd.DataFrame:
+    def _frame(self, chunk: slice, actions: Ints | None) -> pd.DataFrame:
         frame: dict[str, Any] = {}
         for name, values in self._values.items():
             if not isinstance(values, Labels):
                 frame[name] = values[chunk]
                 continue
-            codes = values.codes[chunk]
-            if values is self.treatment and action is not None:
-                codes = np.full_like(codes, action)
+            codes = (actions if values is self.treatment and actions is not None else values.codes)[chunk]
             frame[name] = pd.Categorical.from_codes(codes, pd.RangeIndex(len(values.names)))
         return pd.DataFrame(frame, copy=False)
 
@@ -122,8 +175,8 @@ class ModelMatrix:
             )
         return spec
 
-    def _evaluate(self, spec: ModelSpec, chunk: slice, action: int | None = None) -> tuple[Floats, ModelSpec]:
-        frame = self._frame(chunk, action)
+    def _evaluate(self, spec: ModelSpec, chunk: slice, actions: Ints | None = None) -> tuple[Floats, ModelSpec]:
+        frame = self._frame(chunk, actions)
         try:
             with np.errstate(all="ignore"):
                 matrix: Any = spec.get_model_matrix(frame, context=NUMPY)

@@ -1,6 +1,6 @@
-"""What a fit found: as attributes, as JSON values, as text, and as a file of recommendations."""
+"""What a fit found: as attributes, as JSON values, as text, as a figure, and as a file of recommendations."""
 
-import textwrap
+import json
 from dataclasses import asdict, dataclass, field
 from os import PathLike
 from pathlib import Path
@@ -9,18 +9,18 @@ from typing import Any
 import pandas as pd
 
 from hardcmdp import files
+from hardcmdp.analysis import summary
+from hardcmdp.analysis.regimes import Regime
 from hardcmdp.analysis.weighting import HeldOut
 from hardcmdp.checks import UsageError
 
-OPTIMISM = (
-    "This estimate tends to be too high: the same data choose the best treatments and score them, so noise counts as "
-    "gain. It also takes the models to be right."
-)
+EVERYONE = "everyone"
+NO_PLOT = "the regimes' values cannot be drawn without the randomization's probabilities. Pass --probability"
 
 
 @dataclass(frozen=True)
 class StageFit:
-    """One stage's Q-function and rule. Counts are by label, lowest first, over those treated at this stage."""
+    """One stage's Q-function and rule. Counts are by label, reference first, over those randomized at this stage."""
 
     treatment: str
     model: str
@@ -31,7 +31,13 @@ class StageFit:
     received: dict[str, int]
     recommended: dict[str, int]
     tied: int
-    """How many have several best treatments, and are recommended the lowest."""
+    """How many have several best treatments, and are recommended the first."""
+    options: dict[str, list[str]] = field(default_factory=dict)
+    """The labels that were open to each group, which is "everyone" if they do not depend on the history."""
+    intervals: dict[str, list[float]] | None = None
+    """Each coefficient's 95% interval as [low, high], if a bootstrap was asked for."""
+    resample_size: int | None = None
+    """How many participants each of its resamples drew."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +45,7 @@ class TableFit:
     """The result of `fit_table`. Print it for a summary."""
 
     value: float
-    """The mean over participants of the largest first-stage Q. It is optimistic."""
+    """The mean over participants of the best first-stage Q. It is optimistic."""
     held_out: HeldOut | None
     """The importance-weighted value and its interval, if the probabilities were given."""
     participants: int
@@ -50,30 +56,53 @@ class TableFit:
     recommendations: pd.DataFrame = field(repr=False)
     """A column `recommended_<treatment>` for each stage, by row of the table; blank for the dropped or untreated."""
     source: Path | None = field(repr=False)
+    sequences: dict[tuple[str | None, ...], int] = field(default_factory=dict)
+    """How many received each sequence of treatments, with None where they were assigned none."""
+    regimes: list[Regime] = field(default_factory=list)
+    """The regimes that are embedded in the trial, if the probabilities were given."""
+    predictions: pd.DataFrame | None = field(default=None, repr=False)
+    """As `recommendations`, for the new patients in `predict`."""
+    minimize: bool = False
+    bootstrap: int | None = None
+    seed: int = 0
+    _patients: Path | None = field(default=None, repr=False)
 
     def to_dict(self) -> dict[str, Any]:
-        """Everything but the recommendations, as JSON values."""
+        """Everything but the participants' own recommendations, as JSON values."""
         return {
             "value": self.value,
-            "value_note": OPTIMISM,
+            "value_note": summary.optimism(self.minimize),
             "held_out": self.held_out and asdict(self.held_out),
             "participants": self.participants,
             "dropped": self.dropped,
             "stages": [asdict(stage) for stage in self.stages],
+            "sequences": [{"treatments": list(each), "participants": n} for each, n in self.sequences.items()],
+            "regimes": [asdict(regime) for regime in self.regimes],
+            "predictions": None if self.predictions is None else _records(_with_rows(self.predictions)),
+            "minimize": bool(self.minimize),
+            "bootstrap": self.bootstrap,
+            "seed": self.seed,
             "notes": list(self.notes),
         }
 
+    def plot(self, path: str | PathLike[str]) -> None:
+        """Draw the values of the embedded regimes and of the learned one, to a .pdf, .png or .svg file."""
+        from hardcmdp.analysis import figure  # Matplotlib is slow to load
+
+        if self.held_out is None:
+            raise UsageError(NO_PLOT)
+        figure.plot(self.held_out, self.regimes, self.minimize, Path(path))
+
     def write(self, path: str | PathLike[str]) -> None:
-        """Save the recommendations as CSV, in which no text can run as a spreadsheet formula."""
+        """Save the recommendations, the new patients' if there are any, as CSV in which no text runs as a formula."""
         path = Path(path)
         with files.naming(path, "write"):
             if path.is_dir() or path.suffix.lower() in (".xlsx", ".xls"):
                 raise UsageError(f"cannot write the recommendations to {path}. Name a .csv file")
-            if self.source and self.source.exists() and path.exists() and path.samefile(self.source):
-                raise UsageError(f"{path} is the table itself. Write the recommendations to another file")
-        frame = self.recommendations
-        names = ["row" if name is None else name for name in frame.index.names]
-        frame = frame.reset_index(names=names, allow_duplicates=True)
+            for source in (self.source, self._patients):
+                if source and source.exists() and path.exists() and path.samefile(source):
+                    raise UsageError(f"{path} is the table itself. Write the recommendations to another file")
+        frame = _with_rows(self.recommendations if self.predictions is None else self.predictions)
         columns = [
             column if column.dtype.kind in "biuf" else column.map(_as_text, na_action="ignore")
             for _, column in frame.items()
@@ -82,38 +111,47 @@ class TableFit:
         files.write(path, pd.concat(columns, axis=1).to_csv(index=False, header=header, lineterminator="\r\n"))
 
     def __str__(self) -> str:
-        lines = [f"Batch Q-learning on {self.participants:,} participants. Larger outcomes count as better."]
-        for number, stage in enumerate(self.stages, 1):
-            lines += ["", *_stage_lines(number, stage)]
-        lines += ["", f"Estimated value: {self.value:.6g}", *_wrapped(OPTIMISM)]
-        if held_out := self.held_out:
-            lines += [
-                f"Held-out value: {held_out.value:.6g} "
-                f"({held_out.level:.0%} interval {held_out.low:.6g} to {held_out.high:.6g})",
-                *_wrapped(
-                    f"Importance-weighted over {held_out.folds} folds, from the {held_out.followed:,} participants "
-                    "who got what the rules learned without their fold recommend."
-                ),
-            ]
-        else:
-            lines += _wrapped("A held-out value, which is free of both faults, needs --probability.")
-        return "\n".join(lines + [""] * bool(self.notes) + [f"Note: {note}" for note in self.notes])
+        treatments = [stage.treatment for stage in self.stages]
+        better = "Smaller" if self.minimize else "Larger"
+        parts = [
+            [f"Batch Q-learning on {self.participants:,} participants. {better} outcomes count as better."],
+            summary.sequences(treatments, self.sequences),
+            *(_stage_lines(number, stage) for number, stage in enumerate(self.stages, 1)),
+            summary.values(self.value, self.held_out, self.minimize),
+            summary.regimes(self.regimes),
+            [] if self.predictions is None else summary.patients(_with_rows(self.predictions)),
+            [f"Note: {note}" for note in self.notes],
+        ]
+        return "\n\n".join("\n".join(lines) for lines in parts if lines)
 
 
 def _stage_lines(number: int, stage: StageFit) -> list[str]:
     width = max(map(len, stage.coefficients))
-    ties = [f"  Tied: {stage.tied:,}, who are recommended the lowest of their best treatments"] if stage.tied else []
-    return [
+    ends = {name: f"   {low:.4g} to {high:.4g}" for name, (low, high) in (stage.intervals or {}).items()}
+    lines = [
         f"Stage {number}: {stage.treatment} ({stage.participants:,} participants, reference {stage.reference})",
-        *(f"    {name:<{width}} {value:>12.6g}" for name, value in stage.coefficients.items()),
+        *(f"    {name:<{width}} {value:>12.6g}{ends.get(name, '')}" for name, value in stage.coefficients.items()),
+    ]
+    if ends:
+        lines.append(f"  Intervals: 95%, from resamples of {stage.resample_size:,} participants")
+    lines += [f"  Options where {when}: {', '.join(each)}" for when, each in stage.options.items() if when != EVERYONE]
+    lines += [
         f"  Rule: {stage.rule}",
         f"  Recommended: {', '.join(f'{label} (n = {count:,})' for label, count in stage.recommended.items())}",
-        *ties,
     ]
+    return lines + [f"  Tied: {stage.tied:,}, who are recommended the first of their best treatments"] * bool(
+        stage.tied
+    )
 
 
-def _wrapped(text: str) -> list[str]:
-    return textwrap.wrap(text, 100, initial_indent="  ", subsequent_indent="  ")
+def _with_rows(frame: pd.DataFrame) -> pd.DataFrame:
+    names = ["row" if name is None else name for name in frame.index.names]
+    return frame.reset_index(names=names, allow_duplicates=True)
+
+
+def _records(frame: pd.DataFrame) -> Any:
+    frame = frame.loc[:, ~frame.columns.duplicated(keep="last")]
+    return json.loads(frame.to_json(orient="records", date_format="iso", default_handler=str))
 
 
 def _as_text(cell: object) -> str:

@@ -2,50 +2,82 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Mapping
+
+import numpy as np
 
 from hardcmdp.analysis.learning import Learned
 from hardcmdp.analysis.matrices import PART, ModelMatrix
+from hardcmdp.analysis.options import Choice
 from hardcmdp.arrays import Floats
 
 Score = dict[str, float]
 """A linear function of the history: each term's coefficient, with the constant under ""."""
 
 
-def rule(design: ModelMatrix, learned: Learned) -> str:
-    """Which treatment to give, from each one's gain in Q over the reference."""
-    labels, actions = design.treatment.names, learned.actions[0, design.treated]
-    scores = [_score(design, learned.coefficients, action) for action in range(len(labels))]
-    gains = [_minus(score, scores[0]) for score in scores]
-    only_rounding = learned.tied == len(actions) and not actions.any()
-    if only_rounding or not any(term for gain in gains for term in gain):
-        return f"Give everyone {labels[actions[0]]}."
+def rule(choice: Choice, learned: Learned, minimize: bool) -> str:
+    """Which treatment to give: one sentence, or one for each menu where the options depend on the history."""
+    sentences = []
+    for at in choice.in_use:
+        when, words = choice.options.menus[at].when, _from_menu(choice, at, learned, minimize)
+        sentences.append(f"Where {when}: give {words}." if when else f"Give {words}.")
+    return " ".join(sentences)
+
+
+def _from_menu(choice: Choice, at: int, learned: Learned, minimize: bool) -> str:
+    """From each option's gain in Q over the first."""
+    design, offered = choice.design, np.flatnonzero(choice.offered[at]).tolist()
+    among = design.treated & (choice.menu == at)
+    given, shared = np.unique(learned.actions[among]), design.constants(choice.options.columns, among)
+    terms = [_terms(design, action, shared) for action in offered]
+    gains = [_gain(each, terms[0], learned) for each in terms]
+    labels = [design.treatment.names[action] for action in offered]
+    everyone = f"everyone {design.treatment.names[given[0]]}"
+    if not any(term for gain in gains for term in gain):
+        return everyone
     if len(labels) == 2:
-        return f"Give {labels[1]} if {_is_positive(gains[1])}; otherwise give {labels[0]}."
+        # If all get the second, the condition to state is the one under which they would not.
+        sign = -1 if minimize != (given[0] == offered[1]) else 1
+        condition = _is_positive({term: sign * value for term, value in gains[1].items()})
+        if len(given) == 1:
+            return f"{everyone} (the other is better only if {condition}, which holds for no participant)"
+        return f"{labels[1]} if {condition}; otherwise give {labels[0]}"
     each = "; ".join(f"{label} scores {_written(gain)}" for label, gain in zip(labels, gains, strict=True))
-    return f"Give the treatment with the highest score: {each}."
+    end = "lowest" if minimize else "highest"
+    if len(given) == 1:
+        return f"{everyone} (its score is the {end} for every participant: {each})"
+    return f"the treatment with the {end} score: {each}"
 
 
-def _score(design: ModelMatrix, coefficients: Floats, action: int) -> Score:
-    """Q with the treatment set to `action`."""
-    score: Score = defaultdict(float)
-    for feature, coefficient in zip(design.features, coefficients, strict=True):
-        factors = []
+def _terms(design: ModelMatrix, action: int, shared: Mapping[str, float]) -> dict[str, Floats]:
+    """Q with the treatment set to `action` and the `shared` values put in: for each term, its weights [feature]."""
+    terms: dict[str, Floats] = defaultdict(lambda: np.zeros(len(design.features)))
+    for at, feature in enumerate(design.features):
+        factors, weight = [], 1.0
         for part in feature.removeprefix("Intercept").split(":"):
-            match = PART.fullmatch(part)
-            if not (match and match[3]):
+            if not (match := PART.fullmatch(part)):
                 factors.append(design.restore(part))
-            elif (labels := design.labels[match[1]]) is not design.treatment:
-                factors.append(f"[{labels.column} is {labels.names[int(match[3])]}]")
-            elif int(match[3]) != action:
-                break
-        else:
-            score[" * ".join(factors)] += coefficient
-    return score
+            elif (labels := design.labels.get(match[1])) is design.treatment:
+                weight *= int(match[3]) == action
+            elif match[1] in shared:
+                weight *= shared[match[1]] == int(match[3]) if labels else shared[match[1]]
+            else:
+                factors.append(
+                    f"[{labels.column} is {labels.names[int(match[3])]}]" if labels else design.restore(part)
+                )
+        if weight:
+            terms[" * ".join(factors)][at] += weight
+    return terms
 
 
-def _minus(score: Score, reference: Score) -> Score:
-    differences = {term: score.get(term, 0) - reference.get(term, 0) for term in ["", *score, *reference]}
-    return {term: difference for term, difference in differences.items() if difference}
+def _gain(terms: Mapping[str, Floats], reference: Mapping[str, Floats], learned: Learned) -> Score:
+    """The difference of the two, without the terms that are rounding error."""
+    gain = {}
+    for term in dict.fromkeys(["", *terms, *reference]):
+        weights = np.zeros(len(learned.coefficients)) + terms.get(term, 0) - reference.get(term, 0)
+        if abs(value := float(weights @ learned.coefficients)) > abs(weights) @ learned.rounding:
+            gain[term] = value
+    return gain
 
 
 def _is_positive(gain: Score) -> str:

@@ -1,26 +1,21 @@
-"""The importance-weighted value of the learned rules, on participants whom they were not learned from."""
+"""Importance-weighted values: of the learned rules, on participants whom they were not learned from, and of any."""
 
 import math
-import numbers
-import re
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Self
 
 import numpy as np
 from scipy.special import stdtrit
 
-from hardcmdp import checks
-from hardcmdp.analysis.reading.cells import Column, Labels, name_rows, number
-from hardcmdp.arrays import Bools, Floats, Ints
+from hardcmdp.analysis.cohort import Cohort
+from hardcmdp.analysis.learning import ERROR, Regression
+from hardcmdp.arrays import Floats
 from hardcmdp.checks import UsageError
 
-Probability: TypeAlias = float | str | Mapping[Any, float]
-"""Of a stage's randomization: one number for all labels, one for each label, or the name of a column."""
-
 LEVEL = 0.95
-ROUNDING = 0.0051
-"""How far off a probability typed to two places, such as 0.33, may be."""
+MAX_SPLITS = 50
+SPLIT_ROWS = 100_000
+"""A large table gets fewer splits, as many as make this many rows in all: one split moves its value little."""
 
 
 @dataclass(frozen=True)
@@ -33,87 +28,78 @@ class HeldOut:
     level: float
     folds: int
     followed: int
-    """How many participants got what their fold's rules recommend at every stage. Only they have weight."""
+    """How many got what their fold's rules recommend at every stage, in the average split. Only they have weight."""
+    splits: int = 1
+    """How many random splits into folds it is averaged over."""
 
 
-def parse_probability(given: Probability) -> Probability:
-    """Text such as "0.5", "1/3" or "CD=0.3,MR=0.7" as numbers. A word is the name of a column."""
-    if not isinstance(given, str):
-        return given
-    if not math.isnan(_fraction(given)):
-        return _fraction(given)
-    if "=" not in given[1:] and any(map(str.isalpha, given)):
-        return given
-    pair = r"(.+?)=\s*([\d./e-]+)\s*(?:[,;]|$)"
-    pairs = re.findall(pair, given)
-    if not pairs or re.sub(pair, "", given).strip() or len(dict(pairs)) < len(pairs):
-        raise UsageError(f"cannot read the probability {given!r}. Give 0.5, 1/3, or each label once: 'CD=0.3,MR=0.7'")
-    return {label: _fraction(text) for label, text in pairs}
+@dataclass(frozen=True)
+class Weighted:
+    """The self-normalized estimate Σ W·Y / Σ W, where W = 1[every treatment is as a regime has it] / Π p."""
+
+    value: float
+    influence: Floats
+    """[split, participant] each one's part in its error."""
+    unsettled: float
+    """The variance that is added where the rules change from fold to fold."""
+    effective: float
+    """The number of equally weighted participants that it is worth."""
+    limits: tuple[float, float] = (-math.inf, math.inf)
+    """What the value cannot pass: 0 and 1 for an outcome of those."""
+
+    @classmethod
+    def of(cls, outcome: Floats, weights: Floats, settled: Floats | None = None) -> Self:
+        """From W [split, participant], and for learned rules, W [participant] under those learned from everyone."""
+        total = weights.sum(1).mean()
+        value = float(np.clip((weights @ outcome).mean() / total, outcome.min(), outcome.max()))  # against rounding
+        residual = (outcome - value) / total
+        # Each fold helps to choose the others' rules, so their errors are correlated wherever the rules are
+        # unsettled. This term allows for that, and vanishes as they settle.
+        unsettled = 0.0 if settled is None else _variance((weights - settled) * residual)
+        limits = (0.0, 1.0) if is_binary(outcome) else cls.limits
+        return cls(value, weights * residual, unsettled, total**2 / _variance(weights), limits)
+
+    def __sub__(self, other: "Weighted") -> "Weighted":
+        """Those who follow both regimes count in both, so their errors cancel."""
+        unsettled, effective = self.unsettled + other.unsettled, min(self.effective, other.effective)
+        difference = 0.0 if math.isclose(self.value, other.value, rel_tol=ERROR) else self.value - other.value
+        influence = np.where(np.isclose(self.influence, other.influence, 1e-9, 0), 0, self.influence - other.influence)
+        return Weighted(difference, influence, unsettled, effective)
+
+    def interval(self) -> tuple[float, float, float]:
+        """The value, and the ends of its t interval. The variance is one split's, which averaging cannot raise."""
+        error = math.sqrt(_variance(self.influence) + self.unsettled)
+        margin = float(stdtrit(max(self.effective - 1, 1), (1 + LEVEL) / 2)) * error
+        return self.value, max(self.value - margin, self.limits[0]), min(self.value + margin, self.limits[1])
 
 
-def received(given: float | Mapping[Any, float] | Column, treatment: Labels) -> Floats:
-    """[treated participant] the probability of the treatment that they received."""
-    what, n_labels = f"the probability of {treatment.column}", len(treatment.names)
-    if isinstance(given, Column):
-        values = given.numbers()
-        if (wrong := (values < 1e-12) | (values > 1)).any():
-            raise UsageError(
-                f"{given.name} is not a probability above 0 in {name_rows(given.rows[wrong])}. "
-                "It must hold the probability of the treatment that each participant received"
-            )
-        return values
-    example = ",".join(f"{name}=..." for name in treatment.names)
-    if isinstance(given, Mapping):
-        by_code = {treatment.find(label): checks.real(f"{what} = {label}", p, 1e-12, 1) for label, p in given.items()}
-        if not len(given) == len(by_code) == n_labels:
-            raise UsageError(f"{what} must name each of its labels once: {example}")
-        chances = np.array([by_code[code] for code in range(n_labels)])
-    elif isinstance(given, numbers.Real):
-        chances = np.full(n_labels, checks.real(what, given, 0, 1))
-    else:
-        raise UsageError(f"{what} must be a number, a mapping from labels to numbers or a column, not {given!r}")
-    if abs(chances.sum() - 1) > n_labels * ROUNDING:
-        raise UsageError(
-            f"{what} sums to {chances.sum():.4g} over its {n_labels} labels, but must sum to 1. Give {example}"
-        )
-    return np.asarray(chances / chances.sum())[treatment.codes]
-
-
-def doubts(probability: Floats, treatment: Labels) -> list[str]:
-    """Under the right probabilities, each label's inverse probabilities sum to about the number of participants."""
-    weights = 1 / probability
-    totals = np.bincount(treatment.codes, weights)
-    variances = np.maximum(np.bincount(treatment.codes, weights * (weights - 1)), len(weights))
-    if (abs(totals - len(weights)) < 5 * np.sqrt(variances)).all():
-        return []
-    return [
-        f"The probabilities of {treatment.column} disagree with how often its labels were given, so the held-out "
-        "value may be wrong. Each must be the probability of the treatment that was received."
-    ]
-
-
-def held_out_value(follows: Bools, chance: Floats, outcome: Floats, fold: Ints) -> HeldOut:
-    """The self-normalized estimate Σ W·Y / Σ W, where W = 1[every treatment is as recommended] / Π p.
-
-    `follows` [run, participant] says whose treatments all agree with a run's rules: run 0 learned from everyone, and
-    run 1 + k from those outside fold k. `chance` [participant] is Π p.
-    """
-    weights = follows / chance
-    weight = weights[1 + fold, np.arange(len(fold))]
-    if (followed := int(np.count_nonzero(weight))) < 2:
+def held_out_value(
+    trial: Cohort, regression: Regression, chance: Floats, folds: int, rng: np.random.Generator
+) -> tuple[HeldOut, Weighted]:
+    """Score each fold by the rules learned from the others, over many splits. `chance` [participant] is Π p."""
+    n_participants = len(chance)
+    n_splits = min(max(SPLIT_ROWS // n_participants, 1), MAX_SPLITS)
+    fold = np.array([rng.permutation(n_participants) % folds for _ in range(n_splits)])
+    follows = np.zeros(fold.shape, bool)
+    for runs in regression.batches(n_splits * folds):
+        split, left_out = np.divmod(np.arange(runs.start, runs.stop), folds)
+        held = fold[split] == left_out[:, None]
+        run, participant = np.nonzero(held & trial.follows(regression.actions(~held)))
+        follows[split[run], participant] = True
+    if (followed := round(follows.sum() / n_splits)) < 2:
         raise UsageError(
             f"only {followed} of the participants got the recommended treatment at every stage, which is too few for "
             "a held-out value. Leave out the probabilities"
         )
-    value = np.average(outcome, weights=weight)
-    # The first term is the variance for fixed rules. But each fold helps to choose the others' rules, so their errors
-    # are correlated wherever the rules are unsettled. The second term allows for that, and vanishes as they settle.
-    variance = ((weight**2 + (weight - weights[0]) ** 2) * (outcome - value) ** 2).sum() / weight.sum() ** 2
-    effective = weight.sum() ** 2 / (weight**2).sum()
-    margin = stdtrit(max(effective - 1, 1), (1 + LEVEL) / 2) * math.sqrt(variance)
-    return HeldOut(float(value), float(value - margin), float(value + margin), LEVEL, len(weights) - 1, followed)
+    settled = trial.follows([stage.actions for stage in regression.learned])
+    estimate = Weighted.of(trial.outcome, follows / chance, settled / chance)
+    return HeldOut(*estimate.interval(), LEVEL, folds, followed, n_splits), estimate
 
 
-def _fraction(text: str) -> float:
-    above, slash, below = text.partition("/")
-    return number(above) / (number(below) or math.nan) if slash else number(text)
+def is_binary(outcome: Floats) -> bool:
+    return bool(((outcome == 0) | (outcome == 1)).all())
+
+
+def _variance(parts: Floats) -> float:
+    """The sum of squares of [split, participant], in the average split."""
+    return float((parts**2).sum(1).mean())

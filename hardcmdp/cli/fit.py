@@ -8,14 +8,15 @@ import typer
 from typer import Argument, Option
 
 import hardcmdp
-from hardcmdp.cli.options import keywords
+from hardcmdp.checks import UsageError
+from hardcmdp.cli.options import Json, keywords
 
 
 def fit(
-    table: Annotated[Path, Argument(help="A CSV or .xlsx file with one row for each participant.")],
+    table: Annotated[Path, Argument(help="A CSV, .xlsx or Stata file with one row for each participant.")],
     outcome: Annotated[
         list[str],
-        Option(metavar="COLUMN", help="The final outcome; larger is better. Repeat it for one outcome at each stage."),
+        Option(metavar="COLUMN", help="The final outcome. Repeat it for one outcome at each stage."),
     ],
     treatment: Annotated[
         list[str], Option(metavar="COLUMN", help="A stage's treatment. Repeat it for each stage, in order of time.")
@@ -23,6 +24,22 @@ def fit(
     model: Annotated[
         list[str], Option(metavar="FORMULA", help="A stage's model, such as 'A1 * (age + weight)'. One for each stage.")
     ],
+    options_by: Annotated[
+        list[str] | None,
+        Option(
+            metavar="A2=A1,resp",
+            help="A stage's options are the labels seen within each combination of these columns. A2=-resp says that "
+            "they do not depend on resp.",
+        ),
+    ] = None,
+    not_randomized: Annotated[
+        list[str] | None,
+        Option(
+            metavar="LABEL",
+            help="A label, such as continue, that means no treatment was assigned at a later stage. Their own outcome "
+            "counts for the stage before.",
+        ),
+    ] = None,
     blank_treatment: Annotated[
         str | None,
         Option(
@@ -31,18 +48,40 @@ def fit(
             "for the stage before. drop: a dropout, who is left out of every stage.",
         ),
     ] = None,
+    blank_outcome: Annotated[
+        str | None, Option(metavar="drop", help="Leave out those with no outcome, and count them in a note.")
+    ] = None,
+    missing: Annotated[
+        list[str] | None,
+        Option(metavar="CODE", help="One more spelling of a blank, such as 999 or UNK; or in one column, age=99."),
+    ] = None,
+    minimize: Annotated[bool, Option("--minimize", help="Smaller outcomes are better.")] = False,
+    reference: Annotated[
+        list[str] | None, Option(metavar="A1=LABEL", help="The label with which a column's others are compared.")
+    ] = None,
+    bootstrap: Annotated[
+        int | None, Option(metavar="N", help="Intervals for the coefficients, from N resamples, such as 1000.")
+    ] = None,
     probability: Annotated[
         list[str] | None,
         Option(
             metavar="P",
-            help="A stage's randomization, for a held-out value: a number (0.5, 1/3), pairs (CD=0.3,MR=0.7), or a "
-            "column with the probability of the treatment received. One for each stage, or one for all.",
+            help="A stage's randomization, for the held-out value and the embedded regimes' values: a number (0.5, "
+            "1/3), pairs (CD=0.3,MR=0.7), or a column with the probability of the treatment received. One for each "
+            "stage, or one for all.",
         ),
     ] = None,
     folds: Annotated[int, Option(help="How many folds the held-out value uses.")] = 5,
-    seed: Annotated[int, Option(help="Seed of the split into folds.")] = 0,
+    seed: Annotated[int, Option(help="Seed of the splits into folds, and of the resamples.")] = 0,
+    predict: Annotated[
+        Path | None, Option(metavar="FILE", help="A table of new patients, to recommend for as far as its columns go.")
+    ] = None,
     out: Annotated[
-        Path | None, Option(metavar="FILE", help="Write each participant's recommendations to this CSV file.")
+        Path | None,
+        Option(metavar="FILE", help="Write the recommendations to this CSV file: with --predict, the new patients'."),
+    ] = None,
+    plot: Annotated[
+        Path | None, Option(metavar="FILE", help="Draw the regimes' values to a .pdf, .png or .svg file.")
     ] = None,
     identifier: Annotated[
         str | None, Option("--id", metavar="COLUMN", help="A column that names the participants, to copy to --out.")
@@ -56,11 +95,20 @@ def fit(
     encoding: Annotated[
         str | None, Option(metavar="NAME", help="The file's encoding, if it is neither Unicode nor Windows-1252.")
     ] = None,
-    as_json: Annotated[bool, Option("--json", help="Print one JSON object in place of the summary.")] = False,
+    as_json: Json = False,
 ) -> None:
     """Learn treatment rules from the table of your own trial, by batch Q-learning."""
-    given = keywords(locals(), "treatment", "model", "probability", "out", "as_json")
+    given = keywords(locals(), "treatment", "model", "probability", "out", "plot", "as_json")
+    if plot is not None:
+        from hardcmdp.analysis.result import NO_PLOT
+        from hardcmdp.reporting.style import check_suffix
+
+        check_suffix(plot)
+        if not probability:
+            raise UsageError(NO_PLOT)
     result = hardcmdp.fit_table(treatments=treatment, models=model, probabilities=probability, **given)
     if out is not None:
         result.write(out)
+    if plot is not None:
+        result.plot(plot)
     typer.echo(json.dumps(result.to_dict(), indent=2) if as_json else str(result))

@@ -1,4 +1,4 @@
-"""`fit_table` at scale: time and peak memory as the rows grow, and its interval's coverage over many trials."""
+"""`fit_table` at scale: time and peak memory as the rows grow, and its weighted values' coverage over many trials."""
 
 import subprocess
 import sys
@@ -51,7 +51,7 @@ def test_a_large_table(benchmark, tmp_path, capsys, n_rows):
 
 @pytest.mark.parametrize("effect", [0, 0.1, 1])
 def test_coverage(capsys, effect):
-    rng, n_trials, covered = np.random.default_rng(0), 1000, 0
+    rng, n_trials, covered = np.random.default_rng(0), 1000, np.zeros(3)
     for _ in range(n_trials):
         x1, a1, x2, a2 = rng.choice([-1, 1], (4, 300))
         y = x1 + effect * (a1 * x1 + a2 * x2) + rng.normal(size=300)
@@ -63,7 +63,12 @@ def test_coverage(capsys, effect):
         value = effect * sum(
             (rules[f"recommended_{a}"] * x).groupby(x).mean().mean() for a, x in [("a1", x1), ("a2", x2)]
         )
-        covered += fit.held_out.low <= value <= fit.held_out.high
+        fixed = fit.regimes[0]  # like every embedded regime here, it is worth 0
+        covered += [
+            fit.held_out.low <= value <= fit.held_out.high,
+            fixed.low <= 0 <= fixed.high,
+            fixed.difference_low <= value <= fixed.difference_high,
+        ]
     with capsys.disabled():
-        print(f"\neffect {effect}: covered in {covered} of {n_trials:,} trials")
-    assert covered / n_trials >= 0.95 - 3 * np.sqrt(0.95 * 0.05 / n_trials)
+        print(f"\neffect {effect}: held-out value, a regime, their difference covered in {covered} of {n_trials:,}")
+    assert (covered / n_trials >= 0.95 - 3 * np.sqrt(0.95 * 0.05 / n_trials)).all()

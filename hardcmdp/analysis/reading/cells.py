@@ -3,8 +3,9 @@
 import math
 import re
 import reprlib
+import shlex
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -19,8 +20,9 @@ from hardcmdp.checks import UsageError
 # "None" is absent on purpose: among words it is a common name for a control arm.
 BLANKS = {"", "na", "n/a", "n.a", "n.a.", "#n/a", "#na", "<na>", "nan", "null", "#null!", "missing", ".", "?"}
 BLANKS |= {"-", "--", "–", "—"}
+ANSWERS = {"yes": 1.0, "y": 1.0, "true": 1.0, "no": 0.0, "n": 0.0, "false": 0.0}
 LARGEST = 1e100
-"""ModelSums of squares of numbers up to this size cannot overflow."""
+"""Sums of squares of numbers up to this size cannot overflow."""
 
 _INVISIBLE = re.compile(r"[\s\x00-\x1f\x7f-\x9f\u200b\ufeff]+")
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?")
@@ -57,23 +59,37 @@ def name_rows(rows: "pd.Index[Any]") -> str:
 
 @dataclass(frozen=True)
 class Labels:
-    """A column of categories. The lowest label comes first: numbers by size, then words by alphabet."""
+    """A column of categories. Those in its `order` come first, then numbers by size, then words by alphabet."""
 
     column: str
     codes: Ints
-    """[row] the position of each row's label."""
+    """[row] the position of each row's label, or -1 for a blank where those are allowed."""
     names: list[str]
     values: list[Any]
     """The labels as the table holds them: the numbers of a DataFrame's numeric column, else the names."""
     keys: list[float | str]
     notes: list[str]
 
+    def position(self, label: object) -> int:
+        """Of a label that is named elsewhere, in any spelling; -1 if it is not here."""
+        return next((self.keys.index(key) for key in _keys(label) if key in self.keys), -1)
+
     def find(self, label: object) -> int:
         """The position of a label that the user names in an option."""
-        for key in (_key(label, "."), _key(label, ",")):
-            if key in self.keys:
-                return self.keys.index(key)
-        raise UsageError(f"{self.column} has no label {label!r}. Choose from: {listing(self.names, len(self.names))}")
+        if (code := self.position(label)) < 0:
+            known = listing(self.names, len(self.names))
+            raise UsageError(f"{self.column} has no label {label!r}. Choose from: {known}")
+        return code
+
+
+def combine(columns: Sequence[Labels], n_rows: int) -> tuple[Ints, list[tuple[int, ...]]]:
+    """[row] the position of each row among the combinations of labels that occur, and the codes of each of those."""
+    group, first = np.zeros(n_rows, int), np.zeros(min(n_rows, 1), int)
+    for labels in columns:
+        n_codes = len(labels.names) + 1
+        joint = group * n_codes + labels.codes.astype(int) % n_codes
+        _, first, group = np.unique(joint, return_index=True, return_inverse=True)
+    return group, [tuple(int(labels.codes[row]) for labels in columns) for row in first]
 
 
 @dataclass(frozen=True)
@@ -86,6 +102,8 @@ class Column:
     decimal: str = "."
     categorical: bool = False
     """Whether a DataFrame declares it so."""
+    order: tuple[object, ...] = ()
+    """The labels that come first: a reference that the user chose, and a DataFrame's categories."""
 
     def __getitem__(self, chosen: Bools) -> "Column":
         return self if chosen.all() else replace(self, cells=self.cells[chosen], rows=self.rows[chosen])
@@ -94,12 +112,28 @@ class Column:
         codes, spellings = self._spellings()
         return _blank(spellings)[codes]
 
-    def refuse_blanks(self) -> None:
+    def matches(self, labels: Iterable[object]) -> Bools:
+        """[row] whether the cell is one of these, in any spelling."""
+        if not (keys := {key for label in labels for key in _keys(label)}):
+            return np.zeros(len(self.cells), bool)
+        values = self._parse()
+        found, words = np.isin(values, [key for key in keys if isinstance(key, float)]), np.isnan(values)
+        codes, spellings = self[words]._spellings()
+        found[words] = np.array([_key(cell, self.decimal) in keys for cell in spellings], bool)[codes]
+        return found
+
+    def emptied(self, chosen: Bools) -> "Column":
+        """The column with these cells blank."""
+        if not chosen.any():
+            return self
+        return replace(self, cells=np.where(chosen, "" if self._is_text else np.nan, self.cells))
+
+    def refuse_blanks(self, remedy: str = "") -> None:
         if (blank := self.blank()).any():
             spelled = tidy(self.cells[blank.argmax()]) if self._is_text else ""
             raise UsageError(
                 f"{self.name} is blank{f' ({spelled!r})' if spelled else ''} in {name_rows(self.rows[blank])}, "
-                "where the fit needs it. Fill in those cells, or remove those rows"
+                "where the fit needs it. Fill in those cells, or remove those rows{remedy}"
             )
 
     def numbers(self) -> Floats:
@@ -108,6 +142,26 @@ class Column:
         self._refuse_other_than_numbers(values)
         return values
 
+    def outcomes(self) -> tuple[Floats, list[str]]:
+        """[row] the numbers, or 1 and 0 for yes and no; with a note if it was those."""
+        values, notes = self._parse(), []
+        if np.isnan(values).any():
+            self[np.isnan(values)].refuse_blanks(". To leave out those with no outcome, pass --blank-outcome drop")
+        if np.isnan(values).all():
+            labels = self.labels()
+            answers = [ANSWERS.get(str(key), math.nan) for key in labels.keys]
+            read = ", ".join(f"{name!r} as {answer:g}" for name, answer in zip(labels.names, answers, strict=True))
+            values, notes = np.array(answers)[labels.codes], [f"In {self.name}, read {read}."]
+        self._refuse_other_than_numbers(values, " An outcome may also be Yes or No.")
+        return values, notes
+
+    def labels_or_blanks(self) -> Labels:
+        """The categories, with the code -1 for a blank."""
+        filled = ~self.blank()
+        labels, codes = self[filled].labels(), np.full(len(filled), -1)
+        codes[filled] = labels.codes
+        return replace(labels, codes=codes)
+
     def labels(self) -> Labels:
         """The categories. Spellings of one label are merged under the commonest."""
         self.refuse_blanks()
@@ -115,14 +169,15 @@ class Column:
         groups: dict[float | str, list[int]] = {}
         for index in np.argsort(-np.bincount(codes), kind="stable"):
             groups.setdefault(_key(spellings[index], self.decimal), []).append(index)
-        keys = sorted(groups, key=lambda key: (isinstance(key, str), key))
+        declared = [key for label in self.order for key in _keys(label) if key in groups]
+        keys = list(dict.fromkeys(declared + sorted(groups, key=lambda key: (isinstance(key, str), key))))
         words = [key for key in keys if isinstance(key, str)]
         for word in words:
             if _SPREADSHEET_ERROR.fullmatch(word) or (words == ["none"] and len(keys) > 1):
                 raise UsageError(
                     f"{self.name} is {tidy(spellings[groups[word][0]])!r} in "
                     f"{name_rows(self.rows[np.isin(codes, groups[word])])}, which may be a label or a blank. "
-                    "Write another label there, or empty those cells"
+                    "Write another label there, or name it with --missing"
                 )
         position = np.empty(len(spellings), int)
         names, values, merged = [], [], []
@@ -144,7 +199,10 @@ class Column:
             labels = self.labels()
             if not all(_QUANTITY.fullmatch(name) for name in labels.names):
                 return labels
-        self._refuse_other_than_numbers(values, f" If it holds categories, write C({quoted(self.name)}) in the model.")
+        is_word = np.isnan(values)
+        may_be_labels = is_word.mean() > 0.2 and len(np.unique(values[~is_word])) <= 10
+        remedy = f" If it holds categories, write C({quoted(self.name)}) in the model." if may_be_labels else ""
+        self._refuse_other_than_numbers(values, remedy)
         return values
 
     @property
@@ -175,6 +233,9 @@ class Column:
         example, other = tidy(faulty.cells[0]), "." if self.decimal == "," else ","
         if abs(number(example, other)) < LARGEST:
             remedy = f" The decimal mark was taken to be {self.decimal!r}: if it is not, pass --decimal {other!r}."
+        elif not wrong.all() and len(words := dict.fromkeys(map(tidy, faulty._spellings()[1]))) <= 5:
+            flags = " ".join(f"--missing {shlex.quote(word[:30])}" for word in words)
+            remedy += f" If those cells mean a blank, pass {flags}"
         raise UsageError(
             f"{self.name} is not a usable number in {name_rows(faulty.rows)}, such as {reprlib.repr(example)}. "
             f"Write plain, finite numbers, without units or thousands separators.{remedy}"
@@ -195,6 +256,11 @@ def _blank(spellings: NDArray[Any]) -> Bools:
 def _key(cell: object, decimal: str) -> float | str:
     value = number(cell, decimal)
     return fold(cell).rstrip(".") if math.isnan(value) else value
+
+
+def _keys(label: object) -> tuple[float | str, ...]:
+    """What a label may be that comes from elsewhere, with either decimal mark."""
+    return _key(label, "."), _key(label, ",")
 
 
 def _name(cell: object, key: float | str) -> str:

@@ -1,17 +1,16 @@
-"""Find the wanted columns in a text file, a workbook or a DataFrame."""
+"""Find the wanted columns in a text file, a workbook, a Stata file or a DataFrame."""
 
 import csv
-import difflib
 import io
 import json
 import math
-import re
 import reprlib
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from itertools import islice
+from os import PathLike
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -22,7 +21,8 @@ from numpy.dtypes import StringDType
 from numpy.typing import NDArray
 
 from hardcmdp import checks
-from hardcmdp.analysis.reading.cells import Column, fold, listing, name_rows, tidy
+from hardcmdp.analysis.reading.cells import Column, fold, name_rows, tidy
+from hardcmdp.analysis.reading.request import FEW, Request, Spelled, Table
 from hardcmdp.checks import UsageError
 from hardcmdp.files import naming
 
@@ -35,45 +35,69 @@ SEPARATORS = ",;\t|"
 Record = Sequence[str]
 
 
-@dataclass(frozen=True)
-class Table:
-    columns: dict[str, Column]
-    """Under the names that the user asked for."""
-    notes: list[str]
+def read(source: object, request: Request) -> Table:
+    """The columns that are asked for, from a DataFrame or a path."""
+    if isinstance(source, pd.DataFrame):
+        return _read_frame(source, request)
+    if isinstance(source, str | PathLike):
+        return _read_file(Path(source), request)
+    raise UsageError(f"the table must be a path or a pandas DataFrame, not a {type(source).__name__}")
 
 
-def read_frame(frame: pd.DataFrame, names: Sequence[str], decimal: str | None) -> Table:
-    """The named columns of a DataFrame, whose index names the rows."""
-    positions = _positions([str(name) for name in frame.columns], names)
+def _read_frame(frame: pd.DataFrame, request: Request) -> Table:
+    """The index names the rows."""
+    header = [str(name) for name in frame.columns]
     filled = frame.notna().any(axis=1).to_numpy()
-    series = {name: frame.iloc[:, position][filled] for name, position in zip(names, positions, strict=True)}
-    cells = {name: _cells(column) for name, column in series.items()}
-    categorical = {name for name, column in series.items() if isinstance(column.dtype, pd.CategoricalDtype)}
-    decimal = decimal or _decimal_mark(cells.values(), ".")
-    rows = frame.index[filled]
-    columns = {name: Column(name, cells[name], rows, decimal, name in categorical) for name in names}
-    return Table(columns, _skipped(frame.index[~filled]))
+    positions, rows = request.positions(header), frame.index[filled]
+    cells = {name: _cells(frame.iloc[:, at][filled]) for name, at in positions.items()}
+    decimal = request.decimal_mark(cells.values(), ".")
+    columns = [
+        Column(name, cells[name], rows, decimal, *_declared(frame.iloc[:, at])) for name, at in positions.items()
+    ]
+    few: dict[int, Spelled] = {}
+    for at, (_, series) in enumerate(frame.items()):
+        with suppress(TypeError):  # such as a column of lists
+            if series.iloc[:1000].nunique() <= FEW:
+                codes, spellings = pd.factorize(series[filled], use_na_sentinel=False)
+                few |= {at: (codes.astype(np.uint8), _cells(pd.Series(spellings)))} if len(spellings) <= FEW else {}
+    return request.table(header, columns, few, _skipped(frame.index[~filled]))
 
 
-def read_file(path: Path, names: Sequence[str], decimal: str | None, encoding: str | None, sheet: str | None) -> Table:
-    """The named columns of a file. Rows are numbered as a spreadsheet shows them, from 1 at the top of the file."""
+def _read_stata(path: Path, request: Request) -> Table:
+    """Value labels become categories, in the order of their codes. Rows are numbered as Stata shows them."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            frame = pd.read_stata(path, convert_dates=False)
+    except MemoryError:
+        raise
+    except Exception as error:  # a damaged file fails wherever the parser happens to be
+        reason = tidy(error)[:200]
+        raise UsageError(f"cannot read {path} as a Stata file ({reason}). Save it again, or export it as CSV") from None
+    return _read_frame(frame.set_axis(pd.RangeIndex(1, len(frame) + 1, name="row")), request)
+
+
+def _read_file(path: Path, request: Request) -> Table:
+    """Rows are numbered as a spreadsheet shows them, from 1 at the top of the file."""
+    encoding = request.encoding
     with naming(path, "read"):
         if path.exists() and not path.is_file():
-            raise UsageError(f"{path} is not a file. Name a CSV or .xlsx file")
+            raise UsageError(f"{path} is not a file. Name a CSV, .xlsx or .dta file")
         start = (content := path.read_bytes())[:4]
         if start == b"PK\x03\x04":
-            return _read_workbook(path, names, decimal, sheet)
+            return _read_workbook(path, request)
         if start == b"\xd0\xcf\x11\xe0":
             raise UsageError(f"{path} is an old or password-protected workbook. Save it as plain .xlsx or as CSV")
-        if sheet is not None:
+        if request.sheet is not None:
             raise UsageError(f"{path} is not a workbook, so it has no sheets. Leave out --sheet")
+        if path.suffix.lower() == ".dta":
+            return _read_stata(path, request)
     # Any text that is valid Unicode is taken as that. The rest is most often Excel's "CSV" from a Western Windows.
     likely = [json.detect_encoding(start).removesuffix("-sig"), "cp1252"]
     matches = () if encoding else charset_normalizer.from_bytes(content, cp_isolation=likely, threshold=math.inf)
     found = min(matches, key=lambda match: match.encoding == "cp1252", default=None)
     try:
         text = io.TextIOWrapper(io.BytesIO(content), found.encoding if found else encoding or "utf-8", newline="")
-        table = _read_text(text, names, decimal)
+        table = _read_text(text, request)
     except UnicodeError:
         known = encoding or "Unicode or Windows-1252"
         raise UsageError(f"{path} is not text in {known}. Save it as CSV in UTF-8, or pass --encoding") from None
@@ -84,7 +108,7 @@ def read_file(path: Path, names: Sequence[str], decimal: str | None, encoding: s
     return table
 
 
-def _read_text(file: TextIO, names: Sequence[str], decimal: str | None) -> Table:
+def _read_text(file: TextIO, request: Request) -> Table:
     """The separator is the one under which some line splits into the wanted names."""
 
     def top(separator: str) -> Iterator[Record]:
@@ -96,12 +120,12 @@ def _read_text(file: TextIO, names: Sequence[str], decimal: str | None) -> Table
         except csv.Error:
             return
 
-    headers = {separator: _find_header(top(separator), names) for separator in SEPARATORS}
+    headers = {separator: _find_header(top(separator), request.names) for separator in SEPARATORS}
     separator = max(headers, key=lambda separator: headers[separator].score)
     header = headers[separator]
     for _ in islice(top(separator), header.row):
         pass
-    return _collect(_records(file, separator, header), header, names, decimal, "," if separator == ";" else ".")
+    return _collect(_records(file, separator, header), header, request, "," if separator == ";" else ".")
 
 
 def _records(file: TextIO, separator: str, header: "_Header") -> Iterator[Record]:
@@ -125,9 +149,10 @@ def _records(file: TextIO, separator: str, header: "_Header") -> Iterator[Record
         ) from None
 
 
-def _read_workbook(path: Path, names: Sequence[str], decimal: str | None, sheet: str | None) -> Table:
+def _read_workbook(path: Path, request: Request) -> Table:
     """The sheet that has the wanted names. A formula gives the value that was saved with it, and is never run."""
     openpyxl = checks.extra("openpyxl", "excel")
+    names, sheet = request.names, request.sheet
 
     def records(worksheet: Any) -> Iterator[Record]:
         worksheet.reset_dimensions()  # some programs record a wrong size, which would cut rows off
@@ -147,7 +172,7 @@ def _read_workbook(path: Path, names: Sequence[str], decimal: str | None, sheet:
             if len(complete) > 1:
                 raise UsageError(f"the sheets {complete} all have the columns. Choose one with --sheet")
             title = max(titles, key=lambda title: headers[title].score)
-            return _collect(islice(records(book[title]), headers[title].row, None), headers[title], names, decimal, ".")
+            return _collect(islice(records(book[title]), headers[title].row, None), headers[title], request, ".")
     except (UsageError, MemoryError):
         raise
     except Exception as error:  # a damaged workbook fails in the zip, XML or openpyxl layer, each in its own way
@@ -171,59 +196,41 @@ def _find_header(records: Iterable[Record], names: Sequence[str]) -> _Header:
     return max(headers, key=lambda header: header.score, default=_Header(0, [], (0, 0)))
 
 
-def _collect(
-    records: Iterable[Record], header: _Header, names: Sequence[str], decimal: str | None, usual: str
-) -> Table:
+def _collect(records: Iterable[Record], header: _Header, request: Request, usual: str) -> Table:
     """Keep the wanted cells of the rows below the header, packed a block at a time to save memory."""
     if not header.score[1]:
         raise UsageError("the table is empty. It needs a header, and then one row for each participant")
-    if header.score[1] == 1:
+    if header.score[1] == 1 and not header.score[0]:
         raise UsageError("found only one column. Separate the columns with commas, semicolons, tabs or |")
-    positions = _positions(header.cells, names)
-    blocks: list[list[NDArray[Any]]] = [[np.empty(0, StringDType())] for _ in names]
+    positions = request.positions(header.cells)
+    blocks: dict[str, list[NDArray[Any]]] = {name: [np.empty(0, StringDType())] for name in positions}
+    few: dict[int, tuple[bytearray, dict[str, int]]] = {at: (bytearray(), {}) for at in range(len(header.cells))}
     filled: list[bool] = []
     remaining = iter(records)
     while block := list(islice(remaining, 1 + 20_000 // len(header.cells))):
-        cells_read = (len(filled) + len(block)) * len(names)
+        cells_read = (len(filled) + len(block)) * len(request.names)
         checks.size("the number of cells read so far", cells_read, MAX_CELLS, "Use fewer rows or columns")
         has_text = [any(map(str.strip, record)) for record in block]
         filled += has_text
         block = [record for record, keep in zip(block, has_text, strict=True) if keep]
-        for parts, at in zip(blocks, positions, strict=True):
-            parts.append(np.array([record[at] if at < len(record) else "" for record in block], StringDType()))
-    cells = {name: np.concatenate(blocks.pop(0)) for name in names}
-    decimal = decimal or _decimal_mark(cells.values(), usual)
+        for name, at in positions.items():
+            blocks[name].append(np.array([record[at] if at < len(record) else "" for record in block], StringDType()))
+        for at, (codes, seen) in list(few.items()):
+            coded = [seen.setdefault(record[at] if at < len(record) else "", len(seen)) for record in block]
+            if len(seen) > FEW:
+                del few[at]
+            else:
+                codes.extend(coded)
+    cells = {name: np.concatenate(blocks.pop(name)) for name in positions}
+    decimal = request.decimal_mark(cells.values(), usual)
     kept = np.trim_zeros(np.array(filled, bool), "b")
     every_row = pd.Index(np.arange(len(kept)) + header.row + 1, name="row")
     rows = every_row[kept]
     notes = [f"The header is row {header.row}: skipped what is above it."] if header.row > 1 else []
     notes += ["Read commas as decimal marks."] if decimal == "," else []
-    columns = {name: Column(name, cells[name], rows, decimal) for name in names}
-    return Table(columns, notes + _skipped(every_row[~kept]))
-
-
-def _positions(header: Record, names: Sequence[str]) -> list[int]:
-    """Where each name is in the header: spelled exactly, or else in any letter case."""
-    shown = [tidy(cell) for cell in header]
-    folded = [fold(cell) for cell in header]
-    found: dict[int, str] = {}
-    for name in names:
-        matches = [at for at, cell in enumerate(shown) if cell == tidy(name)]
-        matches = matches or [at for at, cell in enumerate(folded) if cell == fold(name)]
-        if not matches:
-            nearest = difflib.get_close_matches(fold(name), folded, n=1)
-            hint = f" Did you mean {shown[folded.index(nearest[0])]!r}?" if nearest else ""
-            raise UsageError(
-                f"the table has no column {name!r}.{hint} Its columns are "
-                f"{listing(map(reprlib.repr, shown), len(shown), 30)}. "
-                "In a model, put `backticks` around a name with spaces or signs"
-            )
-        if len(matches) > 1:
-            raise UsageError(f"columns {matches[0] + 1} and {matches[1] + 1} are both called {name!r}. Rename one")
-        if matches[0] in found:
-            raise UsageError(f"{found[matches[0]]!r} and {name!r} name the same column. Spell it one way")
-        found[matches[0]] = name
-    return list(found)
+    columns = [Column(name, cells[name], rows, decimal) for name in positions]
+    spelled = {at: (np.array(codes), np.array(list(seen), StringDType())) for at, (codes, seen) in few.items()}
+    return request.table(header.cells, columns, spelled, notes + _skipped(every_row[~kept]))
 
 
 def _cells(column: "pd.Series[Any]") -> NDArray[Any]:
@@ -234,14 +241,10 @@ def _cells(column: "pd.Series[Any]") -> NDArray[Any]:
     return column.astype(object).where(column.notna(), "").to_numpy().astype(StringDType())
 
 
-def _decimal_mark(columns: Iterable[NDArray[Any]], usual: str) -> str:
-    """The mark that most cells use. A cell such as 1,234 has no say, since its mark may separate thousands."""
-    votes = dict.fromkeys([usual, ".", ","], 0)
-    for cells in columns:
-        for cell in cells[:1000] if cells.dtype.kind == "T" else []:
-            if match := re.fullmatch(r"[-+]?(?![1-9]\d{0,2}[.,]\d{3}$)\d*([.,])\d+(e[-+]?\d+)?", fold(cell)):
-                votes[match[1]] += 1
-    return max(votes, key=votes.__getitem__)
+def _declared(column: "pd.Series[Any]") -> tuple[bool, tuple[object, ...]]:
+    """Whether it is categorical, and its categories. Numbers of which a few have names, as in Stata, are not."""
+    categories = tuple(column.dtype.categories) if isinstance(column.dtype, pd.CategoricalDtype) else ()
+    return len({isinstance(category, str) for category in categories}) == 1, categories
 
 
 def _skipped(rows: "pd.Index[Any]") -> list[str]:

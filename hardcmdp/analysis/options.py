@@ -1,0 +1,144 @@
+"""Which treatments each participant could have been given at a stage: the one mask of available actions."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from hardcmdp import checks
+from hardcmdp.analysis.matrices import ModelMatrix
+from hardcmdp.analysis.reading.cells import Column, Labels, combine
+from hardcmdp.arrays import Bools, Ints
+
+MAX_MENUS = 100
+Columns = Mapping[str, Column]
+
+
+@dataclass(frozen=True)
+class Menu:
+    """The treatments that are open after some histories. Those with fewer than two are not randomized."""
+
+    when: str
+    """Those histories in words, such as "A1 is med"; empty for all."""
+    labels: Sequence[object]
+    probabilities: Sequence[float] | None = None
+    """Of each label, if the design states them."""
+
+
+@dataclass(frozen=True)
+class Options:
+    """A stage's menus, and how to tell from a history which of them applies."""
+
+    columns: Sequence[str]
+    """Those that `locate` reads. It is given only rows in which they are filled, but for earlier treatments."""
+    menus: Sequence[Menu]
+    locate: Callable[[Columns], Ints | int]
+    """[row] the position of each one's menu, or -1 where none applies."""
+
+    def place(self, columns: Columns, treatments: Collection[str], n_rows: int) -> Ints:
+        """[row] each one's menu, or -1. A blank treatment is part of a history, and any other blank hides it."""
+        known = np.ones(n_rows, bool)
+        for name in set(self.columns) - set(treatments):
+            known &= ~columns[name].blank()
+        menu = np.full(n_rows, -1)
+        menu[known] = self.locate({name: columns[name][known] for name in self.columns})
+        return menu
+
+    def sizes(self, menu: Ints) -> Ints:
+        """[row] how many options each one has, or -1 if that is not known."""
+        return np.array([*(len(each.labels) for each in self.menus), -1])[menu]
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """Options that are read off the table: the labels seen within each combination of some columns."""
+
+    columns: Sequence[str] = ()
+    unrelated: Collection[str] = ()
+    """Columns on which the user says that they do not depend, whatever the table suggests."""
+    checked: bool = True
+    """False if the user says that they depend on no other column at all."""
+
+    def options(self, columns: Columns, given: Labels) -> Options:
+        """`given` has each participant's treatment, and a blank for those who were assigned none."""
+        by = [columns[name].labels_or_blanks() for name in self.columns]
+        group, combinations = combine(by, len(given.codes))
+        what = f"the number of groups in --options-by for {given.column}"
+        checks.size(what, len(combinations), MAX_MENUS, "Name only columns of a few categories")
+        seen = crossed(group, len(combinations), given) > 0
+        menus = [
+            Menu(describe(by, codes), [given.values[code] for code in np.flatnonzero(row)])
+            for codes, row in zip(combinations, seen, strict=True)
+        ]
+        known = {keys: at for at, keys in enumerate(_keys(by, combinations))}
+
+        def locate(columns: Columns) -> Ints | int:
+            if not (by := [columns[name].labels_or_blanks() for name in self.columns]):
+                return 0
+            group, combinations = combine(by, len(by[0].codes))
+            return np.array([known.get(keys, -1) for keys in _keys(by, combinations)], int)[group]
+
+        return Options(self.columns, menus, locate)
+
+
+@dataclass(frozen=True)
+class Choice:
+    """One stage as its participants met it. Those who were randomized there are `design.treated`."""
+
+    design: ModelMatrix
+    options: Options
+    menu: Ints
+    """[participant] the position of each one's menu."""
+
+    @cached_property
+    def offered(self) -> Bools:
+        """[menu, action] whether it is on the menu."""
+        treatment = self.design.treatment
+        codes = np.arange(len(treatment.names))
+        return np.array([np.isin(codes, list(map(treatment.position, menu.labels))) for menu in self.options.menus])
+
+    @cached_property
+    def available(self) -> Bools:
+        """[participant, action] the mask. Those who were not randomized have no action."""
+        return np.asarray(self.offered[self.menu] & self.design.treated[:, None])
+
+    @cached_property
+    def in_use(self) -> list[int]:
+        """The menus from which somebody was randomized."""
+        return [int(at) for at in np.unique(self.menu[self.design.treated])]
+
+    def recommendations(self, actions: Ints) -> pd.Categorical:
+        """[participant] the label of each action. Those with a single option get that, and those with none a blank."""
+        treatment, codes = self.design.treatment, actions.astype(int)
+        values = list(treatment.values)
+        for at, menu in enumerate(self.options.menus):
+            if len(menu.labels) == 1:
+                (only,) = menu.labels
+                if (code := treatment.position(only)) < 0:
+                    values += [only] * (only not in values)
+                    code = values.index(only)
+                codes[self.menu == at] = code
+        return pd.Categorical.from_codes(codes, pd.Index(values, dtype=object))
+
+
+def crossed(group: Ints, n_groups: int, given: Labels) -> Ints:
+    """[group, label] how many received it."""
+    n_labels, assigned = len(given.names), given.codes >= 0
+    cells = group[assigned] * n_labels + given.codes[assigned]
+    return np.bincount(cells, minlength=n_groups * n_labels).reshape(n_groups, n_labels)
+
+
+def describe(by: Sequence[Labels], codes: Sequence[int]) -> str:
+    """A combination of labels, in words."""
+    pairs = zip(by, codes, strict=True)
+    return " and ".join(f"{labels.column} is {labels.names[code] if code >= 0 else 'blank'}" for labels, code in pairs)
+
+
+def _keys(by: Sequence[Labels], combinations: Sequence[Sequence[int]]) -> list[tuple[object, ...]]:
+    """The combinations, in terms that hold in any table."""
+    return [
+        tuple(labels.keys[code] if code >= 0 else None for labels, code in zip(by, codes, strict=True))
+        for codes in combinations
+    ]

@@ -1,0 +1,163 @@
+"""What the user says about the trial and its analysis, checked as far as it can be before the table is read."""
+
+import reprlib
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from hardcmdp import checks
+from hardcmdp.analysis.formulas import Model
+from hardcmdp.analysis.options import Grouping, Options
+from hardcmdp.analysis.probabilities import Probability, parse_probability
+from hardcmdp.analysis.reading.cells import fold
+from hardcmdp.analysis.reading.request import RESHAPE
+from hardcmdp.checks import UsageError
+
+
+@dataclass(frozen=True)
+class Plan:
+    """One stage."""
+
+    treatment: str
+    model: Model
+    outcome: str | None = None
+    probability: Probability | None = None
+    options: Options | Grouping = field(default_factory=Grouping)
+    """As a design states them, or to be read off the table."""
+
+    @property
+    def results(self) -> list[str]:
+        """The columns that are known only once the treatment is chosen."""
+        return [name for name in (self.outcome, self.probability) if isinstance(name, str)]
+
+    @property
+    def history(self) -> list[str]:
+        """The columns on which the choice of treatment rests."""
+        return [name for name in dict.fromkeys([*self.model.columns, *self.options.columns]) if name != self.treatment]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """The arguments of `fit_table` that concern every stage. A pair is of a column, or None for any, and a label."""
+
+    blank_treatment: str | None = None
+    blank_outcome: str | None = None
+    not_randomized: Sequence[tuple[str | None, object]] = ()
+    reference: Sequence[tuple[str | None, object]] = ()
+    minimize: bool = False
+    bootstrap: int | None = None
+    folds: int = 5
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if self.blank_treatment is not None:
+            checks.choice("meaning of a blank treatment", self.blank_treatment, ["carry", "drop"])
+        if self.blank_outcome is not None:
+            checks.choice("meaning of a blank outcome", self.blank_outcome, ["drop"])
+        checks.flag("minimize", self.minimize)
+        if self.bootstrap is not None:
+            checks.integer("bootstrap", self.bootstrap, 100, 100_000)
+        checks.integer("folds", self.folds, 2, 20)
+        checks.integer("seed", self.seed, 0)
+
+
+def plan_stages(
+    treatments: object, models: object, outcomes: object, probabilities: object, options_by: object
+) -> list[Plan]:
+    """From the arguments of `fit_table`."""
+    treatments, models, outcomes = texts("treatments", treatments), texts("models", models), texts("outcome", outcomes)
+    n_stages, chances = len(treatments), _each(probabilities)
+    if not n_stages or len(models) != n_stages:
+        raise UsageError(f"each stage needs one treatment and one model, but there are {n_stages} and {len(models)}")
+    if len(outcomes) not in (1, n_stages):
+        raise UsageError(f"give one final outcome, or one for each of the {n_stages} stages, not {len(outcomes)}")
+    if len(chances) not in (0, 1, n_stages):
+        raise UsageError(f"give one probability for all stages, or one for each of the {n_stages}")
+    for name, count in Counter([*treatments, *outcomes]).items():
+        if count > 1:
+            raise UsageError(f"{name} is named {count} times as a treatment or an outcome. {RESHAPE}")
+    chances = [parse_probability(given) for given in chances] or [None]
+    groupings = _groupings(options_by, treatments)
+    return [
+        Plan(treatment, Model(model, treatments), outcome, chance, groupings.get(treatment, Grouping()))
+        for treatment, model, outcome, chance in zip(
+            treatments,
+            models,
+            [*[None] * (n_stages - len(outcomes)), *outcomes],
+            chances * (n_stages // len(chances)),
+            strict=True,
+        )
+    ]
+
+
+def texts(what: str, given: object) -> list[str]:
+    found = _each(given)
+    if not all(isinstance(text, str) and text.strip() for text in found):
+        raise UsageError(f"{what} must be given as text that is not empty, not {reprlib.repr(given)}")
+    return found
+
+
+def pairs(flag: str, given: object, columns: Sequence[str]) -> list[tuple[str | None, Any]]:
+    """Labels, each with its column or with None: from LABEL, "COLUMN=LABEL", a list of those, or a mapping."""
+    named = {fold(name): name for name in columns}
+
+    def column(name: object) -> str:
+        return (
+            str(name) if name in columns else named.get(fold(name)) or checks.choice(f"column in {flag}", name, columns)
+        )
+
+    if isinstance(given, Mapping):
+        return [(column(name), label) for name, labels in given.items() for label in _each(labels) or [""]]
+    split = [(item, *str(item).partition("=")) for item in _each(given)]
+    return [(column(name), label) if sign and name.strip("<>") else (None, item) for item, name, sign, label in split]
+
+
+def future(plans: Sequence[Plan]) -> dict[str, str]:
+    """The columns that cannot be known when the first of these stages chooses its treatment, and what they are."""
+    found = {plan.treatment: "a later treatment" for plan in plans[1:]}
+    for plan in plans:
+        found |= {name: "the outcome" if name == plan.outcome else "the probability" for name in plan.results}
+    return found
+
+
+def check_plans(plans: Sequence[Plan]) -> None:
+    for stage, plan in enumerate(plans):
+        unknown = future(plans[stage:]) | {plan.treatment: "the treatment itself"}
+        covariates = [name for name in plan.model.columns if name != plan.treatment]
+        for what, names in (("the model", covariates), ("--options-by", plan.options.columns)):
+            for name in (name for name in names if name in unknown):
+                raise UsageError(
+                    f"{what} for {plan.treatment} uses {name}, {unknown[name]}, which is not known when "
+                    f"{plan.treatment} is chosen. Take it out, and check that the stages are in order of time"
+                )
+        if plan.treatment not in plan.model.columns:
+            raise UsageError(
+                f"the model {plan.model.text!r} leaves out its own treatment, {plan.treatment}, so it cannot tell the "
+                "treatments apart. Add it, and check that the models are in the order of the treatments"
+            )
+
+
+def _each(given: object) -> list[Any]:
+    """Several items, where a single one needs no list."""
+    if isinstance(given, Iterable) and not isinstance(given, str | Mapping):
+        return list(given)
+    return [] if given is None else [given]
+
+
+def _groupings(options_by: object, treatments: Sequence[str]) -> dict[str, Grouping]:
+    """From "A2=A1,resp" or {"A2": ["A1", "resp"]}. "A2=-resp" says that resp has no say, and "A2=" that nothing has."""
+    named: dict[str, list[str]] = {}
+    for treatment, text in pairs("--options-by", options_by, treatments):
+        if treatment is None or not isinstance(text, str):
+            raise UsageError(f"--options-by takes a treatment and its columns, such as A2=A1,resp, not {text!r}")
+        parts = [text] if isinstance(options_by, Mapping) else text.split(",")
+        named.setdefault(treatment, []).extend(part.strip() for part in parts if part.strip())
+    return {
+        treatment: Grouping(
+            [name for name in dict.fromkeys(names) if not name.startswith("-")],
+            [name[1:] for name in names if name.startswith("-")],
+            checked=bool(names),
+        )
+        for treatment, names in named.items()
+    }

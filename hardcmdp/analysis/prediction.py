@@ -1,0 +1,71 @@
+"""Recommendations for new patients, at each stage whose history they have."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from hardcmdp.analysis.cohort import identities
+from hardcmdp.analysis.learning import Regression
+from hardcmdp.analysis.options import Choice
+from hardcmdp.analysis.plans import Plan, Settings
+from hardcmdp.analysis.reading.cells import name_rows
+from hardcmdp.analysis.reading.request import Request, Table
+from hardcmdp.analysis.reading.table import read
+from hardcmdp.arrays import Ints
+from hardcmdp.checks import UsageError
+
+
+def predictions(
+    source: object, request: Request, plans: Sequence[Plan], settings: Settings, regression: Regression
+) -> tuple[pd.DataFrame, list[str]]:
+    """A column for each stage, blank for those whose history stops short of it; and notes."""
+    try:
+        table = read(source, replace(request, optional=True, sheet=None))
+        frame, notes = identities(table, request.identifier), list(table.notes)
+        if not len(frame):
+            raise UsageError("the table has a header but no rows")
+        lacking = [[name for name in plan.history if name not in table.columns] for plan in plans]
+        if all(lacking):
+            raise UsageError(f"no stage has its columns: {plans[0].treatment} needs {', '.join(lacking[0])}")
+        for stage, plan in enumerate(plans):
+            if lacking[stage]:
+                notes.append(f"{plan.treatment} is not recommended, for lack of {', '.join(lacking[stage])}.")
+                frame[f"recommended_{plan.treatment}"] = pd.Categorical([None] * len(frame))
+                continue
+            patients, remarks = _patients(table, plans, stage, settings, regression.choices[stage])
+            frame[f"recommended_{plan.treatment}"] = patients.recommendations(regression.recommend(stage, patients))
+            notes += remarks
+    except UsageError as error:
+        raise UsageError(f"among the new patients, {error}") from None
+    return frame, [f"New patients: {note}" for note in dict.fromkeys(notes)]
+
+
+def _patients(
+    table: Table, plans: Sequence[Plan], stage: int, settings: Settings, trial: Choice
+) -> tuple[Choice, list[str]]:
+    """The stage as the new patients meet it, with notes on those who get no recommendation or a doubtful one."""
+    plan, columns, options, notes = plans[stage], table.columns, trial.options, []
+    rows = next(iter(columns.values())).rows
+    menu: Ints = options.place(columns, [plan.treatment for plan in plans], len(rows))
+    if (menu < 0).any():
+        notes.append(
+            f"{plan.treatment} is not recommended in {name_rows(rows[menu < 0])}: the trial shows no options for "
+            f"their {' and '.join(options.columns)}."
+        )
+    if plan.treatment in columns:
+        labels = [label for name, label in settings.not_randomized if name == plan.treatment or (stage and not name)]
+        menu = np.where(columns[plan.treatment].matches(labels), -1, menu)
+    ready = (options.sizes(menu) > 1) & trial.offered[menu].any(1)
+    for name in (name for name in plan.model.columns if name != plan.treatment):
+        if (blank := ready & columns[name].blank()).any():
+            notes.append(f"{plan.treatment} is not recommended in {name_rows(rows[blank])}, where {name} is blank.")
+            ready &= ~blank
+    if ready.any() and (~trial.design.treated & (options.sizes(trial.menu) > 1)).any():
+        notes.append(
+            f"{plan.treatment} is meant only for those whom the trial would have randomized there. To leave out the "
+            "others, such as responders, name the column that tells them apart in --options-by."
+        )
+    design = trial.design.on(columns, ready, rows)
+    return Choice(design, options, menu), notes + design.extrapolations(trial.design)

@@ -1,0 +1,74 @@
+"""The parts of a fit's printed summary that concern the whole trial, each as lines of text."""
+
+import textwrap
+from collections.abc import Iterable, Mapping, Sequence
+
+import pandas as pd
+
+from hardcmdp import layout
+from hardcmdp.analysis.regimes import Regime
+from hardcmdp.analysis.weighting import LEVEL, HeldOut
+
+MOST = 100
+"""Of a table's rows."""
+
+
+def optimism(minimize: bool) -> str:
+    return (
+        f"This estimate tends to be too {'low' if minimize else 'high'}: the same data choose the best treatments and "
+        "score them, so noise counts as gain. It also takes the models to be right."
+    )
+
+
+def sequences(treatments: Sequence[str], counts: Mapping[tuple[str | None, ...], int]) -> list[str]:
+    rows = ([*(label or "(not randomized)" for label in each), f"{count:,}"] for each, count in counts.items())
+    return ["Treatments received", *_table([*treatments, "n"], rows, len(counts), "--json")]
+
+
+def values(value: float, held_out: HeldOut | None, minimize: bool) -> list[str]:
+    lines = [f"Estimated value: {value:.6g}", *_wrapped(optimism(minimize))]
+    if held_out is None:
+        return lines + _wrapped("A held-out value, which is free of both faults, needs --probability.")
+    splits = f", and averaged over {held_out.splits} random splits" * (held_out.splits > 1)
+    return [
+        *lines,
+        f"Held-out value: {held_out.value:.6g} "
+        f"({held_out.level:.0%} interval {held_out.low:.6g} to {held_out.high:.6g})",
+        *_wrapped(
+            f"Importance-weighted over {held_out.folds} folds, from the {held_out.followed:,} participants who got "
+            f"what the rules learned without their fold recommend{splits}."
+        ),
+    ]
+
+
+def regimes(found: Sequence[Regime]) -> list[str]:
+    if not found:
+        return []
+    rows = (
+        [
+            regime.name,
+            f"{regime.followed:,}",
+            f"{regime.value:.4g} ({regime.low:.4g} to {regime.high:.4g})",
+            f"{regime.difference:.3g} ({regime.difference_low:.3g} to {regime.difference_high:.3g})",
+        ]
+        for regime in found
+    )
+    return [
+        f"Embedded regimes, with {LEVEL:.0%} intervals that are not adjusted for their number",
+        *_table(["Regime", "n", "Weighted value", "Held-out value less this"], rows, len(found), "--json"),
+    ]
+
+
+def patients(frame: pd.DataFrame) -> list[str]:
+    rows = (["" if pd.isna(cell) else str(cell) for cell in row] for row in frame.itertuples(index=False))
+    return ["New patients", *_table(list(map(str, frame.columns)), rows, len(frame), "--out")]
+
+
+def _table(heads: Sequence[str], rows: Iterable[Sequence[str]], count: int, flag: str) -> list[str]:
+    lines = layout.columns(heads, (row for _, row in zip(range(MOST), rows, strict=False))).splitlines()
+    lines += [f"and {count - MOST:,} more, which {flag} gives"] * (count > MOST)
+    return [f"    {line}" for line in lines]
+
+
+def _wrapped(text: str) -> list[str]:
+    return textwrap.wrap(text, 100, initial_indent="  ", subsequent_indent="  ")
