@@ -104,7 +104,7 @@ def _remedy(treatment: str, grouping: Grouping, found: Sequence[_Absence]) -> st
         shlex.quote(f"{treatment}={','.join([*said, *(sign + name for name in names)])}") for sign in ("", "-")
     )
     return (
-        f"If the options depend on {' and '.join(names)}, pass --options-by {related}. If a label means that no "
-        "treatment was assigned, name it with --not-randomized. If everyone there could have been given any label, "
-        f"pass --options-by {unrelated}"
+        f"If the options depended on {' and '.join(names)}, known beforehand, pass --options-by {related}. If a label "
+        "means that no treatment was assigned, name it with --not-randomized. If everyone there could have been given "
+        f"any label, pass --options-by {unrelated}"
     )

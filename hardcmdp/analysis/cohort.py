@@ -109,7 +109,8 @@ def _attendance(columns: Columns, plans: Sequence[Plan], settings: Settings) -> 
     leaves = np.zeros(len(rows), bool)
     for stage, (plan, column) in enumerate(zip(plans, treatments.values(), strict=True)):
         if isinstance(plan.options, Options):
-            idle[stage] |= plan.options.sizes(plan.options.place(columns, treatments, len(rows))) == 0
+            has_none = plan.options.sizes(plan.options.place(columns, treatments, len(rows))) == 0
+            idle[stage] |= has_none & ~column.matches(label for menu in plan.options.menus for label in menu.labels)
         if count := (idle[stage] & kept).sum():
             notes.append(f"{count:,} were not randomized at {column.name}, and are carried past that stage.")
         expected = kept & ~idle[stage]

@@ -138,14 +138,30 @@ def analyse(
         regimes=regimes,
         predictions=predicted,
         minimize=settings.minimize,
-        bootstrap=n_resamples,
-        seed=seed,
+        settings=_settings(plans, settings, request),
         _patients=_path(predict),
     )
 
 
 def _columns(plans: Sequence[Plan]) -> list[str]:
     return list(dict.fromkeys(name for plan in plans for name in (plan.treatment, *plan.results, *plan.history)))
+
+
+def _settings(plans: Sequence[Plan], settings: Settings, request: Request) -> dict[str, Any]:
+    def plain(value: object) -> Any:
+        if isinstance(value, Mapping):
+            return {str(key): plain(item) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return list(map(plain, value))
+        value = value.item() if isinstance(value, np.generic) else value
+        return value if isinstance(value, str | int | float | None) else str(value)
+
+    given = vars(settings) | {
+        "outcome": [plan.outcome for plan in plans if plan.outcome],
+        "probabilities": [plan.probability for plan in plans],
+        "missing": request.missing,
+    }
+    return {name: plain(value) for name, value in given.items()}
 
 
 def _path(source: Source | None) -> Path | None:

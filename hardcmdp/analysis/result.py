@@ -63,8 +63,8 @@ class TableFit:
     predictions: pd.DataFrame | None = field(default=None, repr=False)
     """As `recommendations`, for the new patients in `predict`."""
     minimize: bool = False
-    bootstrap: int | None = None
-    seed: int = 0
+    settings: dict[str, Any] = field(default_factory=dict, repr=False)
+    """The choices that made it, apart from those that `stages` shows, as JSON values."""
     _patients: Path | None = field(default=None, repr=False)
 
     def to_dict(self) -> dict[str, Any]:
@@ -79,9 +79,7 @@ class TableFit:
             "sequences": [{"treatments": list(each), "participants": n} for each, n in self.sequences.items()],
             "regimes": [asdict(regime) for regime in self.regimes],
             "predictions": None if self.predictions is None else _records(_with_rows(self.predictions)),
-            "minimize": bool(self.minimize),
-            "bootstrap": self.bootstrap,
-            "seed": self.seed,
+            "settings": dict(self.settings),
             "notes": list(self.notes),
         }
 

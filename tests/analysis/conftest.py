@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -29,3 +31,9 @@ def fit():
     models = ["drug * age + site", "drug * age + dose * weight"]
     usual = {"outcome": "y", "treatments": ["drug", "dose"], "models": models}
     return lambda table, **changes: fit_table(table, **usual | changes)
+
+
+@pytest.fixture
+def cases():
+    """The folder of simulated tables that a careless analysis gets wrong."""
+    return Path(__file__).with_name("cases")

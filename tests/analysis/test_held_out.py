@@ -76,3 +76,39 @@ def test_the_interval_covers_the_true_value(effect):
     assert abs(errors.mean()) < 3 * errors.std() / math.sqrt(n_trials)
     margin = np.mean([fit.held_out.high - fit.held_out.value for fit in fits])
     assert margin < 1.5 * 1.96 * errors.std()  # it errs on the wide side, but must not cover by width alone
+
+
+def test_a_regime_and_its_difference_from_a_settled_rule_are_two_samples():
+    table = pd.DataFrame({"a": ["A"] * 10 + ["B"] * 10, "y": [-2, 2] * 5 + [9, 11] * 5})
+    worse, _ = fit_table(table, outcome="y", treatments="a", models="a", probabilities=0.5).regimes
+    assert (worse.name, worse.followed, worse.value) == ("a = A", 10, 0)
+    assert worse.high == pytest.approx(2.262157 * math.sqrt(4 / 10))
+    assert (worse.difference, worse.difference_low) == pytest.approx((10, 10 - 2.262157 * math.sqrt(4 / 10 + 1 / 10)))
+
+
+def test_the_interval_of_a_share_stays_between_0_and_1():
+    table = pd.DataFrame({"a": ["A"] * 10 + ["B"] * 10, "y": [1] + [0] * 10 + [1] * 9})
+    fit = fit_table(table, outcome="y", treatments="a", models="a", probabilities=0.5)
+    assert (fit.regimes[0].low, fit.held_out.high) == (0, 1)
+
+
+def test_averaging_over_splits_steadies_the_value(monkeypatch):
+    """Fifty splits divide the seed's standard deviation by √50, or about 7."""
+    table = smart(np.random.default_rng(0), 200, effect=0)
+
+    def spread():
+        return np.std([fit_table(table, **STAGES, probabilities=0.5, seed=seed).held_out.value for seed in range(12)])
+
+    averaged = spread()
+    monkeypatch.setattr("hardcmdp.analysis.weighting.MAX_SPLITS", 1)
+    assert averaged < spread() / 3
+
+
+def test_a_large_table_takes_another_path_to_the_same_numbers(monkeypatch):
+    def numbers():
+        fit = fit_table(smart(np.random.default_rng(0), 100, 0.2), **STAGES, probabilities=0.5, folds=2, bootstrap=100)
+        return [fit.held_out.low, fit.regimes[0].difference_high, *fit.stages[0].intervals["x1"]]
+
+    expected = numbers()
+    monkeypatch.setattr("hardcmdp.analysis.learning.SMALL", 1)
+    assert numbers() == pytest.approx(expected)

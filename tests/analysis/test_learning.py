@@ -111,3 +111,40 @@ def test_a_transformed_term_spans_what_it_should(trial, term, columns):
     _, q = regress(features, trial.drug, trial.y, ["Active", "Placebo"])
     fit = fit_table(trial, outcome="y", treatments="drug", models=f"drug * {term}")
     assert fit.value == pytest.approx(q.max(1).mean(), abs=1e-8)
+
+
+@pytest.mark.parametrize("model", ["a1 * age", "0 + a1 + a1:age"])
+def test_a_slope_that_is_rounding_error_is_no_part_of_the_rule(cases, model):
+    """The second model has no product of a1 and age, so what it passes back is parallel in the two arms."""
+    table = pd.read_csv(cases / "sentinel_age.csv").query("age < 999").rename(columns=str.lower)
+    first, _ = fit_table(
+        table, outcome="y", treatments=["a1", "a2"], models=[model, "a1 + a2 + age"], bootstrap=100
+    ).stages
+    assert first.rule == f"Give everyone {max(first.recommended, key=first.recommended.get)}."
+    numbers = np.array([*first.coefficients.values(), *np.ravel(list(first.intervals.values()))])
+    assert ((numbers == 0) | (abs(numbers) > 1e-9)).all()
+
+
+@pytest.mark.parametrize(
+    ("gain", "minimize", "rule"),
+    [
+        ("x - 9", False, "Give everyone A (the other is better only if x > 9, which holds for no participant)."),
+        ("9 - x", False, "Give everyone B (the other is better only if x > 9, which holds for no participant)."),
+        ("x + 9", True, "Give everyone A (the other is better only if x < -9, which holds for no participant)."),
+        ("x - 9", True, "Give everyone B (the other is better only if x > 9, which holds for no participant)."),
+        ("x - 1.5", True, "Give B if x < 1.5; otherwise give A."),
+    ],
+)
+def test_a_threshold_that_nobody_reaches_and_smaller_outcomes(gain, minimize, rule):
+    histories = pd.DataFrame({"x": range(5)})
+    table = pd.concat([histories.assign(a="A", y=1), histories.assign(a="B", y=1 + histories.eval(gain))])
+    assert fit_table(table, outcome="y", treatments="a", models="a * x", minimize=minimize).stages[0].rule == rule
+
+
+def test_a_value_that_is_no_probability_gets_a_note():
+    """Each arm's line runs from 0 to 1 over its own participants, and on to 3 over the other's."""
+    table = pd.DataFrame({"a": list("AABB") * 5, "x": [1, 0, 2, 3] * 5, "y": [1, 0, 1, 0] * 5})
+    fit = fit_table(table, outcome="y", treatments="a", models="a * x")
+    assert fit.value == pytest.approx(2.5)
+    assert "a linear model can predict beyond that range" in fit.notes[0]
+    assert fit_table(table, outcome="y", treatments="a", models="a").notes == []

@@ -47,3 +47,18 @@ def test_adhd_whose_responders_carry_their_outcome_back(table):
     assert fit.value == pytest.approx(3.7360670295, abs=1e-8)
     assert [stage.recommended for stage in fit.stages] == [{"-1": 47, "1": 103}, {"-1": 52, "1": 47}]
     assert [stage.participants for stage in fit.stages] == [150, 99]
+
+
+def test_adhd_has_four_embedded_regimes(table):
+    stages = {"treatments": ["a1", "a2"], "models": ["a1", "a1 * a2"]}
+    fit = fit_table(table("adhd.csv"), outcome="y", **stages, blank_treatment="carry", probabilities=0.5)
+    assert [regime.value for regime in fit.regimes] == pytest.approx([2.865, 2.789, 3.507, 2.653], abs=5e-4)
+
+
+def test_the_seed_barely_moves_the_held_out_value_of_bmi():
+    """One split moves it over a range of 9.64 − 8.55, and fifty should over a seventh of that."""
+    models = ["A1 * (race + parentBMI + baselineBMI)", "A2 * (race + parentBMI + month4BMI)"]
+    stages = {"outcome": "y", "treatments": ["A1", "A2"], "models": models, "probabilities": 0.5}
+    values = [fit_table(TABLES / "bmi.csv", **stages, seed=seed).held_out.value for seed in range(10)]
+    assert 8.55 < min(values) < max(values) < 9.64
+    assert max(values) - min(values) < (9.64 - 8.55) / 3

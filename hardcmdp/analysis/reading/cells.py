@@ -84,12 +84,13 @@ class Labels:
 
 def combine(columns: Sequence[Labels], n_rows: int) -> tuple[Ints, list[tuple[int, ...]]]:
     """[row] the position of each row among the combinations of labels that occur, and the codes of each of those."""
-    group, first = np.zeros(n_rows, int), np.zeros(min(n_rows, 1), int)
+    group = np.zeros(n_rows, int)
+    combinations: list[tuple[int, ...]] = [()]
     for labels in columns:
-        n_codes = len(labels.names) + 1
-        joint = group * n_codes + labels.codes.astype(int) % n_codes
-        _, first, group = np.unique(joint, return_index=True, return_inverse=True)
-    return group, [tuple(int(labels.codes[row]) for labels in columns) for row in first]
+        codes = [*range(len(labels.names)), -1]
+        group, found = pd.factorize(group * len(codes) + labels.codes.astype(int) % len(codes), sort=True)
+        combinations = [(*combinations[joint // len(codes)], codes[joint % len(codes)]) for joint in found]
+    return group, combinations
 
 
 @dataclass(frozen=True)
@@ -133,7 +134,7 @@ class Column:
             spelled = tidy(self.cells[blank.argmax()]) if self._is_text else ""
             raise UsageError(
                 f"{self.name} is blank{f' ({spelled!r})' if spelled else ''} in {name_rows(self.rows[blank])}, "
-                "where the fit needs it. Fill in those cells, or remove those rows{remedy}"
+                f"where the fit needs it. Fill in those cells, or remove those rows{remedy}"
             )
 
     def numbers(self) -> Floats:

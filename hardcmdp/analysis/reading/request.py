@@ -106,6 +106,8 @@ class Request:
             wanted[column.name] = column.emptied(blank)
             if count := int(blank.sum()):
                 notes = [*notes, f"In {column.name}, --missing made {count:,} cell{'s' * (count > 1)} blank."]
+        if self.missing and not self.optional and all(column is wanted.get(column.name, column) for column in columns):
+            notes = [*notes, "--missing matches no cell in the columns that are used."]
         names = {at: name for name, at in self.positions(header).items()}
         for at, (codes, cells) in few.items():
             column = Column(names.get(at, tidy(header[at])), cells, pd.RangeIndex(len(cells)), columns[0].decimal)

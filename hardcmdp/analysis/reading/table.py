@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import math
+import numbers
 import reprlib
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
@@ -73,6 +74,9 @@ def _read_stata(path: Path, request: Request) -> Table:
     except Exception as error:  # a damaged file fails wherever the parser happens to be
         reason = tidy(error)[:200]
         raise UsageError(f"cannot read {path} as a Stata file ({reason}). Save it again, or export it as CSV") from None
+    for name, column in frame.select_dtypes("category").items():
+        if not all(isinstance(label, str) for label in column.cat.categories):  # numbers, of which some have names
+            frame[name] = column.astype(object)
     return _read_frame(frame.set_axis(pd.RangeIndex(1, len(frame) + 1, name="row")), request)
 
 
@@ -242,9 +246,10 @@ def _cells(column: "pd.Series[Any]") -> NDArray[Any]:
 
 
 def _declared(column: "pd.Series[Any]") -> tuple[bool, tuple[object, ...]]:
-    """Whether it is categorical, and its categories. Numbers of which a few have names, as in Stata, are not."""
+    """Whether it is categorical, and its categories. Many numbers with a word among them, as from Stata, are not."""
     categories = tuple(column.dtype.categories) if isinstance(column.dtype, pd.CategoricalDtype) else ()
-    return len({isinstance(category, str) for category in categories}) == 1, categories
+    n_numbers = sum(isinstance(category, numbers.Real) for category in categories)
+    return bool(categories) and not FEW < n_numbers < len(categories), categories
 
 
 def _skipped(rows: "pd.Index[Any]") -> list[str]:
