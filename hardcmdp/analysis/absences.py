@@ -4,18 +4,23 @@ import math
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy.special import gammaln
 
+from hardcmdp.analysis.matrices import RARE
 from hardcmdp.analysis.options import Grouping, crossed, describe
-from hardcmdp.analysis.reading.cells import Labels, combine, fold
+from hardcmdp.analysis.reading.cells import Labels, combine, fold, name_rows
 from hardcmdp.arrays import Ints
 from hardcmdp.checks import UsageError
 
 REFUSED = 1e-4
 NOTED = 0.05
 """Bounds on the chance that randomization alone leaves so striking an absence anywhere in a stage."""
+OFTEN = 15
+"""Where this many are expected, the chance of two or fewer is below `REFUSED`."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +63,22 @@ def check_absences(
     return []
 
 
+def strays(given: Labels, splits: Sequence[Sequence[Labels]], rows: "pd.Index[Any]") -> list[str]:
+    """Notes on a label that a group got once or twice in place of often. One slip would otherwise hide an absence."""
+    notes = []
+    for by in splits:
+        group, combinations = combine(by, len(rows))
+        counts = crossed(group, len(combinations), given)
+        expected = np.outer(counts.sum(1), counts.sum(0)) / counts.sum()
+        for at, label in np.argwhere((counts > 0) & (counts <= RARE) & (expected >= OFTEN)):
+            notes.append(
+                f"Of the {counts[at].sum():,} for whom {describe(by, combinations[at])}, {given.column} is "
+                f"{given.names[label]!r} only in {name_rows(rows[(group == at) & (given.codes == label)])}, yet it "
+                "counts as open to them all. If it was not, correct or remove those rows."
+            )
+    return notes[:10]
+
+
 def _most_striking(
     given: Labels, by: Sequence[Labels], earlier: Sequence[Labels], others: Sequence[Labels]
 ) -> _Absence | None:
@@ -67,7 +88,7 @@ def _most_striking(
     together = [_absence(given, by, stratum, [*earlier, each]) for each in others if earlier]
     n_cells = sum(absence.n_cells for absence in alone + together)
     adjusted = [replace(absence, chance=absence.chance * n_cells) for absence in alone + together if absence.words]
-    return min(adjusted, key=lambda it: (it.chance >= REFUSED, len(it.by), it.chance), default=None)
+    return min(adjusted, key=lambda it: (it.chance >= NOTED, it.chance >= REFUSED, len(it.by), it.chance), default=None)
 
 
 def _absence(given: Labels, by: Sequence[Labels], stratum: Ints, more: Sequence[Labels]) -> _Absence:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from hardcmdp.analysis import probabilities
-from hardcmdp.analysis.absences import check_absences
+from hardcmdp.analysis.absences import check_absences, strays
 from hardcmdp.analysis.matrices import ModelMatrix
 from hardcmdp.analysis.options import Choice, Columns, Grouping, Options
 from hardcmdp.analysis.plans import Plan, Settings, future
@@ -76,6 +76,9 @@ def assemble(table: Table, plans: Sequence[Plan], settings: Settings, identifier
         else:
             chance[treated] *= probability
             notes += probabilities.doubts(probability, choice)
+    categorical = {labels.column for choice in choices for labels in choice.design.labels.values()}
+    for name in (name for name, _ in settings.reference if name not in categorical):
+        raise UsageError(f"--reference names {name}, which no model reads as labels. Write C({name}) in the model")
     notes = list(dict.fromkeys(table.notes + notes))
     return Cohort(
         identities(table, identifier), kept, choices, rewards, chance if has_chances else None, _sequences(given), notes
@@ -177,13 +180,15 @@ def _choice(
         )
     if isinstance(plan.options, Grouping):
         unknown = {*future(plans[stage:]), *treatments}
-        notes += check_absences(
-            replace(received, codes=np.where(treated, received.codes, -1)),
-            plan.options,
-            [columns[name].labels_or_blanks() for name in options.columns],
-            given[:stage],
-            [labels for labels in two_valued if labels.column not in unknown],
-        )
+        randomized = replace(received, codes=np.where(treated, received.codes, -1))
+        grouped = [columns[name].labels_or_blanks() for name in options.columns]
+        others = [labels for labels in two_valued if labels.column not in unknown]
+        earlier = [
+            replace(each, names=[*each.names, "not randomized"], codes=each.codes % (len(each.names) + 1))
+            for each in given[:stage]
+        ]
+        notes += check_absences(randomized, plan.options, grouped, earlier, others)
+        notes += strays(randomized, [grouped, *([labels] for labels in (*earlier, *others))], rows)
     design = ModelMatrix(plan.model, plan.treatment, columns, treated if options.columns else assigned)
     offered = dict.fromkeys(label for each in options.menus if len(each.labels) > 1 for label in each.labels)
     if unseen := [label for label in offered if design.treatment.position(label) < 0]:

@@ -65,10 +65,17 @@ def _regimes(choices: Sequence[Choice], follows: Bools) -> Iterator[tuple[list[s
         action[reached] = picks
         still = follows.copy()
         still[design.treated] &= action[choice.menu[design.treated]] == design.treatment.codes
+        whens = _distinguishing([choice.options.menus[at].when for at in reached])
         parts = [
-            design.treatment.names[action[at]] + f" if {choice.options.menus[at].when}" * (len(reached) > 1)
-            for at in reached
+            f"{design.treatment.names[pick]} if {when}" if when else design.treatment.names[pick]
+            for pick, when in zip(picks, whens, strict=True)
         ]
         step = [f"{design.treatment.column} = {'; '.join(parts)}"] if parts else []
         for rest, followers in _regimes(choices[1:], still):
             yield step + rest, followers
+
+
+def _distinguishing(whens: Sequence[str]) -> list[str]:
+    """The conditions, without the clauses that they all share, such as the regime's own first treatment."""
+    clauses = [[when] if " or " in when or "(" in when else when.split(" and ") for when in whens]
+    return [" and ".join(part for part in each if not all(part in other for other in clauses)) for each in clauses]

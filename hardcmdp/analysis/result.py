@@ -134,7 +134,7 @@ def _stage_lines(number: int, stage: StageFit) -> list[str]:
         lines.append(f"  Intervals: 95%, from resamples of {stage.resample_size:,} participants")
     lines += [f"  Options where {when}: {', '.join(each)}" for when, each in stage.options.items() if when != EVERYONE]
     lines += [
-        f"  Rule: {stage.rule}",
+        f"  Rule: {stage.rule}".replace(". Where ", ".\n        Where "),
         f"  Recommended: {', '.join(f'{label} (n = {count:,})' for label, count in stage.recommended.items())}",
     ]
     return lines + [f"  Tied: {stage.tied:,}, who are recommended the first of their best treatments"] * bool(

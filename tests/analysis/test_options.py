@@ -58,9 +58,10 @@ def test_a_saturated_fit_finds_the_best_regime_that_the_trial_allows(seed, minim
     assert re.findall(r"everyone (\w)", fit.stages[1].rule) == [best["cbt", 0], best["cbt", 1], best["med", 0]]
     assert fit.sequences == table.groupby(["A1", "A2"]).size().to_dict()
 
-    follows = [(table.A1 == first) & (table.A2 == np.take(seconds, table.resp)) for first, *seconds in values]
+    follows = [table.A1.eq(first) & table.A2.eq(np.take(seconds, table.resp)) for first, *seconds in values]
     weighted = [np.average(table.y, weights=each / table.p) for each in follows]
     assert [regime.value for regime in fit.regimes] == pytest.approx(weighted)
+    assert fit.regimes[0].name == "A1 = cbt, then A2 = a if resp is 0; e if resp is 1"
     assert not any("disagree" in note for note in fit.notes)
 
 
@@ -109,6 +110,14 @@ def test_an_absence_is_judged_by_its_chance(count):
     else:
         notes = fit_table(table, outcome="y", treatments="a", models="a").notes
         assert any("--options-by a=group" in note for note in notes) == (chance < 0.05)
+
+
+@pytest.mark.parametrize("options_by", [None, "A2=A1"])
+def test_one_slip_that_hides_an_absence_is_named(cases, options_by):
+    table = pd.read_csv(cases / "infeasible.csv").query("A2 != 'more_sessions'")
+    table.loc[1, "A2"] = "raise_dose"
+    (note,) = fit_table(table, **STAGES, models=["A1", "A1 + A2"], options_by=options_by).notes
+    assert note.startswith("Of the 104 for whom A1 is cbt, A2 is 'raise_dose' only in row 1,")
 
 
 def test_a_copy_of_the_treatment_is_no_reason_to_refuse(trial, fit):

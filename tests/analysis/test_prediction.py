@@ -23,7 +23,7 @@ def test_labels_centres_and_knots_are_the_trials(noisy, fit, tmp_path):
     found = fit(noisy, models=MODELS, predict=tmp_path / "new.csv", identifier="id")
     expected = found.recommendations.loc[chosen.index]
     assert (expected.nunique() > 1).all()
-    assert found.predictions.to_numpy().tolist() == expected.to_numpy().tolist()
+    assert found.predictions.astype(str).to_numpy().tolist() == expected.astype(str).to_numpy().tolist()
 
 
 def test_as_far_as_their_columns_go(noisy, fit):

@@ -51,6 +51,8 @@ def refused(message):
         ({"reference": "Placebo"}, "--reference takes a column and its label"),
         ({"reference": "drug=Sham"}, "drug has no label 'Sham'"),
         ({"reference": ["drug=Active", "drug=Placebo"]}, "--reference names drug more than once"),
+        ({"missing": "dose=0"}, "dose is blank in rows"),
+        ({"reference": "id=101", "models": ["drug", "dose + id"]}, "id, which no model reads as labels"),
         ({"missing": "aeg=99"}, "unknown column in --missing 'aeg'"),
         ({"minimize": "yes"}, "minimize must be true or false"),
         ({"bootstrap": 10}, "bootstrap must be an integer from 100"),

@@ -37,13 +37,13 @@ def truths(example):
     )
 
 
-@pytest.mark.parametrize("example", EXAMPLES)
-def test_coverage(capsys, example):
+@pytest.mark.parametrize(("example", "n"), [*((example, 300) for example in EXAMPLES), ("6", 100)])
+def test_coverage(capsys, example, n):
     rng, n_trials, true = np.random.default_rng(list(EXAMPLES).index(example)), 1000, truths(example)
     assert true[0]["A1[T.1]"] == pytest.approx(2 * A1[example], abs=2e-6)
     rows = []
     for seed in range(n_trials):
-        table = simulate(example, rng, 300)
+        table = simulate(example, rng, n)
         fit = fit_table(table, outcome="Y", treatments=["A1", "A2"], models=MODELS, bootstrap=1000, seed=seed)
         covered = {
             name: stage.intervals[name][0] <= value <= stage.intervals[name][1]
@@ -54,5 +54,5 @@ def test_coverage(capsys, example):
         rows.append(covered | {"A1's width": np.ptp(first.intervals["A1[T.1]"]), "m": first.resample_size})
     means = pd.DataFrame(rows).mean()
     with capsys.disabled():
-        print(f"\nexample {example}: {', '.join(f'{name} {mean:.3f}' for name, mean in means.items())}")
-    assert means["A1[T.1]"] >= 0.93
+        print(f"\nexample {example}, n = {n}: {', '.join(f'{name} {mean:.3f}' for name, mean in means.items())}")
+    assert means["A1[T.1]"] >= (0.93 if n == 300 else 0.9)

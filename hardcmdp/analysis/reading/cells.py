@@ -118,7 +118,7 @@ class Column:
         if not (keys := {key for label in labels for key in _keys(label)}):
             return np.zeros(len(self.cells), bool)
         values = self._parse()
-        found, words = np.isin(values, [key for key in keys if isinstance(key, float)]), np.isnan(values)
+        found, words = np.isin(values, [key for key in keys if isinstance(key, float)]), ~np.isfinite(values)
         codes, spellings = self[words]._spellings()
         found[words] = np.array([_key(cell, self.decimal) in keys for cell in spellings], bool)[codes]
         return found
