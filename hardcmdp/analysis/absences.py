@@ -69,7 +69,7 @@ def strays(given: Labels, splits: Sequence[Sequence[Labels]], rows: "pd.Index[An
     for by in splits:
         group, combinations = combine(by, len(rows))
         counts = crossed(group, len(combinations), given)
-        expected = np.outer(counts.sum(1), counts.sum(0)) / counts.sum()
+        expected = np.outer(counts.sum(1), counts.sum(0)) / max(counts.sum(), 1)
         for at, label in np.argwhere((counts > 0) & (counts <= RARE) & (expected >= OFTEN)):
             notes.append(
                 f"Of the {counts[at].sum():,} for whom {describe(by, combinations[at])}, {given.column} is "

@@ -72,3 +72,22 @@ def test_coverage(capsys, effect):
     with capsys.disabled():
         print(f"\neffect {effect}: held-out value, a regime, their difference covered in {covered} of {n_trials:,}")
     assert (covered / n_trials >= 0.95 - 3 * np.sqrt(0.95 * 0.05 / n_trials)).all()
+
+
+@pytest.mark.parametrize("effect", [0.1, 0.3])
+def test_coverage_where_an_embedded_regime_is_best(capsys, effect):
+    """The hard case for a difference: the learned rules often are that regime. Responders are not randomized again."""
+    rng, n_trials, covered = np.random.default_rng(0), 1000, np.zeros(2)
+    for _ in range(n_trials):
+        x, a1, a2 = rng.choice([-1, 1], (3, 300))
+        stays = rng.random(300) < 0.6
+        y = effect * (a1 + stays * a2) - stays + rng.normal(size=300)
+        table = pd.DataFrame({"x": x, "a1": a1, "a2": stays * a2, "y": y})
+        stages = {"treatments": ["a1", "a2"], "models": ["a1 * x", "a1 + a2 * x"], "not_randomized": 0}
+        fit = fit_table(table, outcome="y", **stages, probabilities=0.5)
+        first, second = (rule.astype(float).groupby(x).mean().mean() for _, rule in fit.recommendations.items())
+        best, loss = fit.regimes[-1], effect * (first - 1 + 0.6 * (second - 1))
+        covered += [best.low <= 1.6 * effect - 0.6 <= best.high, best.difference_low <= loss <= best.difference_high]
+    with capsys.disabled():
+        print(f"\neffect {effect}: the best regime, the difference from it covered in {covered} of {n_trials:,}")
+    assert (covered / n_trials >= 0.95 - 3 * np.sqrt(0.95 * 0.05 / n_trials)).all()
