@@ -1,21 +1,25 @@
 """From an id, a name or a class, and its parameters, to a construction."""
 
-import dataclasses
 import inspect
+import os
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from hardcmdp import checks, loading, registry
+from hardcmdp.envs import saved
 from hardcmdp.envs.construction import Construction
 from hardcmdp.envs.hidden import Hidden
 from hardcmdp.envs.observing.views import View
 
 
 def find(problem: Any) -> Any:
-    """What an id, with or without its namespace, or a "module:Class" names. Anything else is returned as it is.
+    """What an id, with or without its namespace, a file or a "module:Class" names. Anything else is kept.
 
     As in `gym.make`, "module:id" first loads the module, or the file, that registers the id.
     """
+    if is_file(problem):
+        return saved.read(Path(problem))
     if not isinstance(problem, str):
         return problem
     source, _, name = problem.rpartition(":")
@@ -28,8 +32,21 @@ def find(problem: Any) -> Any:
     return find(known[checks.choice("environment", name.removeprefix(f"{registry.NAMESPACE}/"), known)])
 
 
+def is_file(problem: Any) -> bool:
+    return isinstance(problem, str | os.PathLike) and Path(problem).suffix.lower() in saved.SUFFIXES
+
+
+def from_file(path: Any, **parameters: Any) -> Construction:
+    """What the id File-v0 makes."""
+    if not is_file(path):
+        raise checks.UsageError(f"path must name a design's .toml file or an instance's .npz file, not {path!r:.80}")
+    return construct(path, **parameters)
+
+
 def portable(problem: Any) -> Any:
-    """The problem as another process can find it, where a user's id is not registered."""
+    """The problem as another process can find it, where a user's id is not registered and their file may not be."""
+    if is_file(problem):
+        return find(problem)
     added = registry.added() if isinstance(problem, str) else {}
     return added.get(problem, added.get(f"{registry.NAMESPACE}/{problem}", problem)) if added else problem
 
@@ -46,7 +63,7 @@ def has_parameter(problem: Any, parameter: str) -> bool:
 
 
 def construct(problem: Any, /, **parameters: Any) -> Construction:
-    """Build a construction from its id, from "module:Class", from a class, or from another construction.
+    """Build a construction from its id, from a file, from "module:Class", from a class, or from another construction.
 
     `hidden=True` hides the context of a CMDP, which makes it a trial.
     """
@@ -60,7 +77,7 @@ def construct(problem: Any, /, **parameters: Any) -> Construction:
     if isinstance(found, Construction):
         for key in parameters:
             checks.choice(f"parameter of {type(found).__name__}", key, found.parameters())
-        return dataclasses.replace(found, **parameters) if parameters else found
+        return found.replaced(parameters) if parameters else found
     if callable(found):
         found = loading.call(found, parameters, f"parameter of {getattr(found, '__name__', problem)}")
     if not isinstance(found, Construction):

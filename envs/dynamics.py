@@ -4,8 +4,9 @@ import dataclasses
 import hashlib
 import itertools
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -204,7 +205,15 @@ class Dynamics(Sizes, Deriving):
         return checks.distribution("behaviour()", self.behaviour(), (self.n_actions,))
 
     def parameters(self) -> dict[str, Any]:
+        """What `--set` may change."""
+        return self.definition()
+
+    def definition(self) -> dict[str, Any]:
+        """The keywords from which its class makes it again."""
         return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+
+    def replaced(self, parameters: Mapping[str, Any]) -> Self:
+        return dataclasses.replace(self, **parameters)
 
     @derived
     def identity(self) -> str:

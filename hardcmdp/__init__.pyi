@@ -22,6 +22,7 @@ from .theory.population import Population as Population
 from .workflows.check import check_learner as check_learner
 from .workflows.compare import compare as compare
 from .workflows.guarantees import guarantees as guarantees
+from .workflows.hardest import hardest as hardest
 from .workflows.inventory import inventory as inventory
 from .workflows.measure import measure as measure
 from .workflows.run import run as run

@@ -6,6 +6,8 @@ import gymnasium
 
 NAMESPACE = "HardCMDP"
 ENTRY_POINT = "hardcmdp.envs.single:Env"
+FILE = {"File-v0": "hardcmdp.envs.catalogue:from_file"}
+"""The id under which `gym.make` opens a design or a saved instance, given its `path`."""
 CONSTRUCTIONS = {
     "Tree-v0": "hardcmdp.envs.cmdps.trees:Tree",
     "Derangement-v0": "hardcmdp.envs.cmdps.trees:Derangement",
@@ -47,6 +49,6 @@ def register(env_id: str, construction: Any) -> None:
 
 def added() -> dict[str, Any]:
     """What users have registered, by id."""
-    ours = {f"{NAMESPACE}/{name}" for name in CONSTRUCTIONS}
+    ours = {f"{NAMESPACE}/{name}" for name in CONSTRUCTIONS | FILE}
     specs = (spec for spec in gymnasium.registry.values() if spec.entry_point == ENTRY_POINT)
     return {spec.id: spec.kwargs["construction"] for spec in specs if spec.id not in ours}

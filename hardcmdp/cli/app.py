@@ -14,7 +14,7 @@ import hardcmdp
 from hardcmdp.checks import UsageError
 from hardcmdp.cli import options as flags
 from hardcmdp.cli.fit import fit
-from hardcmdp.cli.measuring import check_plot, compare, measure
+from hardcmdp.cli.measuring import check_plot, compare, hardest, measure
 
 if TYPE_CHECKING:
     from hardcmdp.studykit import Study
@@ -65,6 +65,7 @@ def list_all(as_json: flags.Json = False) -> None:
 
 app.command()(measure)
 app.command()(compare)
+app.command()(hardest)
 
 
 @app.command()

@@ -13,7 +13,7 @@ from typer import Argument, Option
 
 from hardcmdp.checks import UsageError
 
-EnvName = Annotated[str, Argument(metavar="ENV", help="An id from `hardcmdp list`, or module:Class, or file.py:Class.")]
+EnvName = Annotated[str, Argument(metavar="ENV", help="An id from `hardcmdp list`, module:Class, file.py:Class, a design.toml or an instance.npz.")]
 Params = Annotated[
     list[str] | None,
     Option("--set", metavar="KEY=VALUE", help="A parameter of the construction. model=J pins the truth."),
@@ -80,7 +80,7 @@ def value(text: Any) -> Any:
 def keywords(given: Mapping[str, Any], *others: str) -> dict[str, Any]:
     """A command's flags as its function's keywords, without those left out and without the `others`."""
     found = {name: entry for name, entry in given.items() if entry is not None and name not in others}
-    for name in found.keys() & {"min_samples", "max_samples", "max_runs", "trials", "episodes", "mu", "behaviour"}:
+    for name in found.keys() & {"min_samples", "max_samples", "max_runs", "trials", "budget", "episodes", "mu", "behaviour"}:
         found[name] = value(found[name])
     for name, flag in (("params", "--set"), ("options", "--option")):
         found |= {name: pairs(flag, found[name])} if name in found else {}
@@ -105,12 +105,22 @@ def pairs(flag: str, given: Sequence[str] | None) -> dict[str, Any]:
     return found
 
 
+def ranges(given: Sequence[str]) -> dict[str, Any]:
+    found = {}
+    for key, equals, text in (word.partition("=") for word in given):
+        if key in found:
+            raise UsageError(f"--vary gives {key} twice")
+        found[key] = [value(end) for end in text.split(":")] if ":" in text else text if equals else None
+    return found
+
+
 def repeat_flags(words: Sequence[str]) -> list[str]:
     """Read `--at 10 20` as `--at 10 --at 20`, and likewise the other flags that take several values."""
     belongs: dict[str, Callable[[str], bool]] = {
         "--at": lambda word: isinstance(value(word), int | float),
         "--set": lambda word: "=" in word,
         "--option": lambda word: "=" in word,
+        "--vary": lambda word: "=" in word or word == "transitions",
         "--learner": lambda word: words[0] in ("score", "compare"),
         "--env": lambda word: True,
     }

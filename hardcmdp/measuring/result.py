@@ -21,6 +21,8 @@ class Point:
     successes: int
     trials: int
     mean_regret: float
+    mean_regret_error: float = 0.0
+    """Its standard error."""
     cumulative_regret: float | None = None
     """Of a learner with `plan_episode`: the mean, over runs, of the summed exact regrets of its first m episodes."""
     cumulative_regret_error: float | None = None

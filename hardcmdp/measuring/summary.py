@@ -92,4 +92,4 @@ def plain(value: Any) -> Any:
 
 def _point(m: int, tally: Tally, lockstep: bool) -> Point:
     played = (tally.cumulative.mean, tally.cumulative.standard_error) if lockstep else ()
-    return Point(m, tally.successes, tally.trials, tally.mean, *played)
+    return Point(m, tally.successes, tally.trials, tally.mean, tally.standard_error, *played)

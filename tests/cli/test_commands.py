@@ -18,7 +18,7 @@ def test_measure_prints_one_json_object(cli):
     assert (status, err, result["censored"]) == (0, "", False)
     assert result["m_low"] <= result["m_star"] <= result["m_high"]
     assert result["m_star"] == pytest.approx(179, rel=0.1)
-    assert list(result["curve"][0]) == ["m", "successes", "trials", "mean_regret"]
+    assert list(result["curve"][0])[:4] == ["m", "successes", "trials", "mean_regret"]
 
 
 def test_a_censored_result_says_where_success_stays(cli, tmp_path):

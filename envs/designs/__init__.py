@@ -1,0 +1,1 @@
+"""Trials that a design file describes."""

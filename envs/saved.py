@@ -1,0 +1,66 @@
+"""A problem in a file: a design's .toml, or an instance's .npz. Loading one runs no code. See docs/hardest.md."""
+
+import io
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hardcmdp import checks, files, loading, registry
+from hardcmdp.envs.construction import Construction
+from hardcmdp.envs.hidden import Hidden
+
+FORMAT = 1
+SUFFIXES = (".npz", ".toml")
+KINDS = registry.CONSTRUCTIONS | {
+    "ArrayCMDP": "hardcmdp.envs.cmdps.arrays:ArrayCMDP",
+    "ArrayTrial": "hardcmdp.envs.trials.enumerated:ArrayTrial",
+    "Design": "hardcmdp.envs.designs.design:Design",
+}
+
+
+def encoded(construction: Construction) -> bytes:
+    """The .npz file: `format`, `problem`, each array under its name, and the other parameters as JSON."""
+    inner = construction.cmdp if isinstance(construction, Hidden) else construction
+    names = {path: name for name, path in KINDS.items()}
+    if (name := names.get(f"{type(inner).__module__}:{type(inner).__name__}")) is None:
+        raise checks.UsageError(
+            f"{type(inner).__name__} is your own code, which a saved instance cannot hold. Leave out --out, and give "
+            "the parameters found with --set"
+        )
+    arrays: dict[str, Any] = {}
+    others = {}
+    for key, value in inner.definition().items():
+        if isinstance(value, np.ndarray):
+            arrays[key] = value
+        elif isinstance(value, tuple) and value and isinstance(value[0], np.ndarray):
+            arrays |= {f"{key}.{stage}": table for stage, table in enumerate(value)}
+        else:
+            others[key] = value
+    content, hidden = io.BytesIO(), inner is not construction
+    np.savez_compressed(content, format=FORMAT, problem=name, hidden=hidden, parameters=json.dumps(others), **arrays)
+    return content.getvalue()
+
+
+def read(path: Path) -> Construction:
+    if path.suffix.lower() == ".toml":
+        from hardcmdp.envs.designs.design import Design  # its formulas are slow to load
+
+        return Design.read(path)
+    arrays = files.arrays(path)
+    try:
+        if (version := int(arrays.pop("format"))) > FORMAT:
+            raise checks.UsageError(f"it has format {version}, and this release reads up to {FORMAT}. Upgrade hard-cmdp")
+        name, hidden = checks.choice("problem", str(arrays.pop("problem")), KINDS), bool(arrays.pop("hidden"))
+        parameters = dict(json.loads(str(arrays.pop("parameters"))))
+        for key in arrays:
+            stem, dot, _ = key.partition(".")
+            count = sum(other.startswith(f"{stem}.") for other in arrays)
+            parameters[stem] = [arrays[f"{stem}.{stage}"] for stage in range(count)] if dot else arrays[key]
+        found: Construction = loading.call(loading.load(KINDS[name]), parameters, f"parameter of {name}")
+    except checks.UsageError as error:
+        raise checks.UsageError(f"cannot use {path}: {error}") from None
+    except (AttributeError, KeyError, TypeError, ValueError):
+        raise checks.UsageError(f"{path} is not an instance, as `hardcmdp hardest --out` saves one") from None
+    return Hidden(cmdp=found) if hidden else found  # type: ignore[arg-type]

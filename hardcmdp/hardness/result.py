@@ -1,0 +1,84 @@
+"""What `hardest` returns."""
+
+import json
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hardcmdp import checks, files
+from hardcmdp.envs import catalogue, saved
+from hardcmdp.envs.cmdps.arrays import ArrayCMDP
+from hardcmdp.envs.construction import Construction
+from hardcmdp.layout import columns
+from hardcmdp.measuring.rates import Z
+from hardcmdp.measuring.result import Measurement
+from hardcmdp.measuring.summary import plain
+
+MAX_ROWS = 64
+"""A longer table is saved, and not printed."""
+
+
+@dataclass(frozen=True, eq=False)
+class Hardest:
+    params: dict[str, Any]
+    """The values found for what varied."""
+    measurement: Measurement
+    """Of that problem, on seeds that the search never used."""
+    construction: Construction = field(repr=False)
+    tried: int
+    """How many problems the search tried."""
+    settings: dict[str, Any]
+    """The arguments of the search itself."""
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `--json` prints."""
+        found = {"params": plain(self.params), "measurement": self.measurement.to_dict()}
+        return found | {"tried": self.tried, "settings": plain(self.settings)}
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the instance to a .npz file, which every command takes as its ENV."""
+        check_suffix(path)
+        files.write(Path(path), saved.encoded(self.construction))
+
+    def __str__(self) -> str:
+        words = [f"{key}={json.dumps(value)}" for key, value in self.params.items() if not _is_table(value)]
+        lines = [f"The hardest of {self.tried:,} problems tried: {' '.join(words)}".rstrip(), *self._tables()]
+        lines += ["", "Measured again, on fresh seeds:", str(self.measurement)]
+        if self.settings["at"] is not None:
+            (point,) = self.measurement.curve
+            lines.append(f"The mean regret is {point.mean_regret:.4g} ± {Z * point.mean_regret_error:.2g}.")
+        if self.measurement.censored:
+            lines.append("So the learner fails on this problem even at the largest m tried.")
+        return "\n".join([*lines, "This is a lower bound on the worst case: a longer search may find a harder problem."])
+
+    def _tables(self) -> list[str]:
+        problem = catalogue.unhidden(self.construction)
+        tables = {key: problem.parameters()[key] for key, value in self.params.items() if _is_table(value)}
+        lines = []
+        for key, value in tables.items():
+            for stage, table in enumerate(value if isinstance(value, tuple) else [value]):
+                if isinstance(problem, ArrayCMDP):
+                    axes = ["model", "context", *["step"] * (table.ndim - (key == "transitions") == 5), "state", "action"]
+                else:
+                    axes = [f"{letter}{t}" for t in range(stage + 1) for letter in "OA"]
+                lines += ["", _table(key, table, axes[: table.ndim - 1])]
+        return lines
+
+
+def check_suffix(path: str | os.PathLike[str]) -> None:
+    checks.choice(f"kind of file for the instance {Path(path).name}:", Path(path).suffix.lower(), [".npz"])
+
+
+def _is_table(value: Any) -> bool:
+    return isinstance(value[0] if isinstance(value, list) and value else value, np.ndarray)
+
+
+def _table(name: str, table: Any, axes: list[str]) -> str:
+    if table.size > MAX_ROWS * min(table.shape[-1], 12):
+        return f"{name} has shape {table.shape}, too large to print: --out saves it"
+    last = {"rewards": "reward of action", "transitions": "chance of"}.get(name, name)
+    rows = ([*map(str, place), *(f"{x:.5f}" for x in table[place])] for place in np.ndindex(table.shape[:-1]))
+    return columns([*axes, *(f"{last} {entry}" for entry in range(table.shape[-1]))], rows, "right")

@@ -1,0 +1,107 @@
+"""The problems among which the search looks, each named by a point that may lie anywhere."""
+
+import math
+import reprlib
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hardcmdp import checks
+from hardcmdp.arrays import Floats
+from hardcmdp.envs import catalogue
+from hardcmdp.envs.cmdps.arrays import ArrayCMDP
+from hardcmdp.envs.construction import Construction
+from hardcmdp.envs.trials.enumerated import ArrayTrial
+
+LAWS = ("transitions", "initial", "contexts")
+MAX_COORDINATES = 1000
+"""CMA-ES keeps a covariance of every two."""
+CLOSEST = 1e-4
+"""The least share of their differences that models, or actions, keep."""
+
+
+class Part(NamedTuple):
+    """One parameter."""
+
+    now: Any
+    """Its value in the problem as given, of which only the shape and the type matter."""
+    ends: tuple[float, float] | None
+    """None for probabilities that sum to 1."""
+
+    @property
+    def staged(self) -> bool:
+        return isinstance(self.now, tuple) and all(isinstance(table, np.ndarray) for table in self.now)
+
+    @property
+    def shapes(self) -> list[tuple[int, ...]]:
+        return [np.shape(table) for table in (self.now if self.staged else [self.now])]
+
+
+class Space:
+    """A coordinate x stands for the share sin²(πx/2) of its range, which reaches both ends and is finest near them.
+
+    Hard instances have models that nearly agree and actions that nearly tie, which entries drawn one by one would
+    never show. So arrays get two more coordinates, that draw all models, and all actions, towards their mean.
+    """
+
+    def __init__(self, construction: Construction, vary: Mapping[str, Any]) -> None:
+        if not isinstance(vary, Mapping) or not vary:
+            raise checks.UsageError("say what may vary: --vary KEY=LOW:HIGH, or in Python vary={KEY: (LOW, HIGH)}")
+        self._problem = problem = catalogue.unhidden(construction)
+        self._arrays = isinstance(problem, ArrayCMDP | ArrayTrial)
+        self.parts = {name: self._part(name, ends) for name, ends in vary.items()}
+        self._sizes = [math.prod(shape) for part in self.parts.values() for shape in part.shapes]
+        self._drawn = [name for name in self.parts if self._arrays and name in ("rewards", "transitions")]
+        self.dimension = sum(self._sizes) + 2 * bool(self._drawn)
+        checks.size("The count of numbers that vary", self.dimension, MAX_COORDINATES, "Vary fewer, or a smaller problem")
+
+    def parameters(self, point: Floats) -> dict[str, Any]:
+        *shares, closeness = np.split(np.sin(np.pi / 2 * point) ** 2, np.cumsum(self._sizes))
+        found = {}
+        for name, part in self.parts.items():
+            tables = [self._table(name, shares.pop(0).reshape(shape), CLOSEST**closeness) for shape in part.shapes]
+            found[name] = tables if part.staged else tables[0] if isinstance(part.now, np.ndarray) else tables[0].tolist()
+        return found
+
+    def _table(self, name: str, share: Floats, kept: Floats) -> Any:
+        now, ends = self.parts[name]
+        if ends is None:
+            share = (share + 1e-300) / (share + 1e-300).sum(-1, keepdims=True)
+        if name in self._drawn:
+            axes = (-2 if ends is None else -1, 0)[: 1 + isinstance(self._problem, ArrayCMDP)]
+            for axis, factor in zip(axes, kept, strict=False):
+                share = share + (1 - factor) * (share.mean(axis, keepdims=True) - share)
+        if ends is None:
+            return share
+        low, high = ends
+        if isinstance(now, int):
+            return np.minimum(np.floor(low + share * (high + 1 - low)), high).astype(int)
+        # A parameter is rounded before it is tried, so that what is printed is what was measured.
+        places = (12 if name in self._drawn else 4) - math.floor(math.log10(high - low))
+        return np.round(low + share * (high - low), places).clip(low, high)
+
+    def _part(self, name: str, ends: Any) -> Part:
+        known = self._problem.parameters()
+        now = known[checks.choice(f"parameter of {type(self._problem).__name__} to vary", name, known)]
+        if self._arrays and name in LAWS:
+            if ends is not None:
+                raise checks.UsageError(f"{name} holds probabilities, and takes no range: write --vary {name}")
+            if now is None or not len(now):
+                raise checks.UsageError(f"this problem has no {name} to vary")
+            return Part(now, None)
+        part = Part(now, ends)
+        if not all(np.asarray(table).dtype.kind in "iuf" for table in (now if part.staged else [now])):
+            remedy = ". If it can be, give it a value with --set" * (now is None)
+            raise checks.UsageError(f"{name} cannot vary, since it is not numeric: it is {reprlib.repr(now)}{remedy}")
+        if not (isinstance(ends, list | tuple | np.ndarray) and len(ends) == 2):
+            raise checks.UsageError(f"{name} needs a range, as in --vary {name}=LOW:HIGH, not {reprlib.repr(ends)}")
+        low, high = (checks.real(f"each end of the range of {name}", end, -1e100, 1e100) for end in ends)
+        if low >= high:
+            fault = "is reversed: write the lower end first" if low > high else "is empty. To fix a value, use --set"
+            raise checks.UsageError(f"the range {low:g}:{high:g} of {name} {fault}")
+        if isinstance(now, int) and (low % 1 or high % 1):
+            raise checks.UsageError(f"{name} is a whole number, so the ends of its range must be, not {low:g}:{high:g}")
+        if name == "rewards" and getattr(self._problem, "bernoulli", False) and not 0 <= low < high <= 1:
+            raise checks.UsageError(f"Bernoulli rewards are chances, so their range lies in 0:1, not {low:g}:{high:g}")
+        return Part(now, (low, high))
