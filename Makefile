@@ -1,10 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: reproduce test lint bench package oldest
+.PHONY: reproduce instances test lint bench package oldest
 
 reproduce: .venv/installed
 	$(BIN)/hardcmdp run --fresh
+
+instances: .venv/installed
+	$(BIN)/python results/instances/search.py
 
 test: .venv/installed
 	$(BIN)/pytest -n auto -m "not bench"

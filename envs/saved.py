@@ -51,7 +51,9 @@ def read(path: Path) -> Construction:
     arrays = files.arrays(path)
     try:
         if (version := int(arrays.pop("format"))) > FORMAT:
-            raise checks.UsageError(f"it has format {version}, and this release reads up to {FORMAT}. Upgrade hard-cmdp")
+            raise checks.UsageError(
+                f"it has format {version}, and this release reads up to {FORMAT}. Upgrade hard-cmdp"
+            )
         name, hidden = checks.choice("problem", str(arrays.pop("problem")), KINDS), bool(arrays.pop("hidden"))
         parameters = dict(json.loads(str(arrays.pop("parameters"))))
         for key in arrays:

@@ -10,6 +10,7 @@ NAMES = (
     "pessimism",
     "online_regret",
     "fqi_completeness",
+    "hardest_horizon",
     "imitation_realizable",
     "imitation_agnostic",
     "compounding",

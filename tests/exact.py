@@ -5,6 +5,7 @@ import functools
 import numpy as np
 from scipy import integrate, stats
 
+import hardcmdp
 from hardcmdp.measuring import passes
 from hardcmdp.measuring.curve import Tally
 from hardcmdp.measuring.estimate import estimate
@@ -116,3 +117,19 @@ def played(successes, seed, precision, memory):
                 yield (model, m), Tally(runs, np.count_nonzero(luck < successes[model](m)))
 
     return passes.estimate(passes.search(run, goal), 0.1, precision)
+
+
+def two_arms():
+    arrays = {"transitions": np.ones((1, 1, 1, 2, 1)), "rewards": np.zeros((1, 1, 1, 2))}
+    return hardcmdp.ArrayCMDP(**arrays, horizon=1, bernoulli=True)
+
+
+def two_arm_regret(means, m):
+    """Of the policy that is greedy in the sample means, with an arm never pulled at 0, and ties drawn."""
+    low, high = sorted(means)
+    wrong = 0.0
+    for n in range(m + 1):
+        a, b = np.ix_(np.arange(n + 1), np.arange(m - n + 1))
+        lead = np.sign(a * max(m - n, 1) - b * max(n, 1))
+        wrong += stats.binom.pmf(n, m, 0.5) * (stats.binom.pmf(a, n, low) * stats.binom.pmf(b, m - n, high) * (1 + lead) / 2).sum()
+    return wrong * (high - low)

@@ -84,7 +84,7 @@ def hardest(
     ],
     at: Annotated[str | None, Option(metavar="M", help="Seek the largest mean regret at M, and not m*.")] = None,
     budget: Annotated[
-        str | None, Option(metavar="N", help="How many problems to try: 600·√(the count of numbers that vary).")
+        str | None, Option(metavar="N", help="How many problems to try: 1,000·√(how many numbers vary), or fewer.")
     ] = None,
     trials: Annotated[str | None, Option(metavar="N", help="Runs for each problem: 40/δ, or fewer if slow.")] = None,
     max_concentratability: Annotated[
@@ -116,7 +116,7 @@ def hardest(
     given = flags.keywords(locals(), "vary", "at", "plot", "as_json")
     check_plot(plot)
     with flags.quiet_stdout():
-        found = hardcmdp.hardest(**given, vary=flags.ranges(vary), at=at and flags.value(at), progress=True)
+        found = hardcmdp.hardest(**given, vary=flags.ranges(vary), at=flags.value(at), progress=True)
     print(json.dumps(found.to_dict(), indent=2) if as_json else found)
     if plot:
         hardcmdp.plot(found.measurement, plot)

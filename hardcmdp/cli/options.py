@@ -13,7 +13,12 @@ from typer import Argument, Option
 
 from hardcmdp.checks import UsageError
 
-EnvName = Annotated[str, Argument(metavar="ENV", help="An id from `hardcmdp list`, module:Class, file.py:Class, a design.toml or an instance.npz.")]
+EnvName = Annotated[
+    str,
+    Argument(
+        metavar="ENV", help="An id from `hardcmdp list`, module:Class, file.py:Class, a design.toml or an instance.npz."
+    ),
+]
 Params = Annotated[
     list[str] | None,
     Option("--set", metavar="KEY=VALUE", help="A parameter of the construction. model=J pins the truth."),
@@ -80,7 +85,16 @@ def value(text: Any) -> Any:
 def keywords(given: Mapping[str, Any], *others: str) -> dict[str, Any]:
     """A command's flags as its function's keywords, without those left out and without the `others`."""
     found = {name: entry for name, entry in given.items() if entry is not None and name not in others}
-    for name in found.keys() & {"min_samples", "max_samples", "max_runs", "trials", "budget", "episodes", "mu", "behaviour"}:
+    for name in found.keys() & {
+        "min_samples",
+        "max_samples",
+        "max_runs",
+        "trials",
+        "budget",
+        "episodes",
+        "mu",
+        "behaviour",
+    }:
         found[name] = value(found[name])
     for name, flag in (("params", "--set"), ("options", "--option")):
         found |= {name: pairs(flag, found[name])} if name in found else {}

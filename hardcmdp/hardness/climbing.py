@@ -1,7 +1,7 @@
 """CMA-ES (Hansen & Ostermeier, 2001) on runs at one size. docs/hardest.md says it in words.
 
 A problem on which more than δ of the runs fail at M has m* > M. So the search for the largest m* never measures one:
-it seeks failures at a size that it raises as it finds them.
+it makes runs at one size, which it raises for as long as they fail.
 """
 
 import math
@@ -13,9 +13,11 @@ import numpy as np
 from cmaes import CMA
 
 from hardcmdp import checks
+from hardcmdp.arrays import Floats
 from hardcmdp.hardness.space import Space
 from hardcmdp.measuring import runs
 from hardcmdp.measuring.curve import Tally
+from hardcmdp.measuring.grading import Grader
 from hardcmdp.measuring.guard import LearnerError
 from hardcmdp.measuring.setting import Setting
 from hardcmdp.parallel.workers import Workers
@@ -23,6 +25,8 @@ from hardcmdp.parallel.workers import Workers
 POPULATION = 24
 STARTS = 8
 """After this many random populations without a valid problem, the range is refused."""
+LEGS = (0.2, 0.1, 0.06, 0.03)
+"""The first step of each. All but the last climb mean regret, since failures have a cliff where a gap crosses ε."""
 HEATS = ((16, 8), (4, 32))
 """The leaders race: so many of them, with so many times the runs."""
 
@@ -32,13 +36,23 @@ class Tried(NamedTuple):
     fault: str = ""
     """Why the problem does not count, if it has no tally."""
     excess: float = math.inf
-    """Its C over the cap, if that is why."""
+    """Its C, if that is above the cap."""
 
 
 class Leader(NamedTuple):
     promise: float
     size: int
     parameters: dict[str, Any]
+    centre: Floats
+    """Of the population that followed its own."""
+
+
+class Softened(Grader):
+    """Tallies min(regret/ε, 1)³: a failure counts 1 and a near miss nearly, so that the search feels them coming."""
+
+    def tally(self, regrets: Floats, played: Floats | None, runs: slice) -> Tally:
+        soft = np.minimum(regrets[runs].clip(0) / max(self.epsilon, 1e-12), 1) ** 3
+        return Tally.of(soft, super().tally(regrets, played, runs).successes)
 
 
 @dataclass(frozen=True)
@@ -49,15 +63,18 @@ class Judge:
     at: int | None
     """The size at which mean regret is sought; or None, for m*."""
     cap: float | None
+    softened: bool = False
 
     def __call__(self, work: tuple[Mapping[str, Any], int, int]) -> Tried:
         parameters, size, seed = work
         try:
             experiment = replace(self.setting, params={**self.setting.params, **parameters}).experiment()
+            if self.softened:
+                experiment = replace(experiment, grader=Softened(**vars(experiment.grader)))
             if self.cap is not None:
                 ratio = experiment.coverage(patient=True)[0] or math.inf
                 if ratio > self.cap * (1 + 1e-12):
-                    return Tried(None, f"C = {ratio:.4g} is above the cap of {self.cap:g}", min(ratio / self.cap, 1e300))
+                    return Tried(None, f"C = {ratio:.4g} is above the cap of {self.cap:g}", min(ratio, 1e300))
             (curve,) = runs.observe(experiment, runs.fixed(experiment, [size], self.trials), seed, Workers(1)).values()
         except LearnerError:
             raise
@@ -65,11 +82,11 @@ class Judge:
             return Tried(fault=str(error))
         return Tried(curve[size])
 
-    def rank(self, tried: Tried) -> tuple[float, ...]:
-        """Larger is harder. Where failures tie, as they do at 0, regret shows the way."""
+    def rank(self, tried: Tried, strictly: bool = False) -> tuple[float, ...]:
+        """Larger is harder. Strictly, failures come first."""
         if tried.tally is None:
             return 0, -tried.excess
-        return 1, 0 if self.at is not None else -tried.tally.success, tried.tally.mean
+        return 1, -tried.tally.success if strictly and self.at is None else 0, tried.tally.mean
 
     def stretch(self, tally: Tally) -> float:
         """About m* over the size tried, were the chance of failure to fall exponentially."""
@@ -89,7 +106,7 @@ def climb(
     """The parameters of the hardest problem found, and how many were tried. `sizes` are the least and the largest."""
     rng, level = np.random.default_rng([seed, 14]), float(min(max(sizes[0], 16), sizes[1]))
     leaders: list[Leader] = []
-    spent, optimiser = 0, None
+    spent, leg, optimiser = 0, 0, None
 
     def heat(judge: Judge, entrants: Sequence[Mapping[str, Any]], size: int) -> list[Tried]:
         """Its seed is drawn from 2⁶³, so it is never the one that the winner is measured with."""
@@ -98,8 +115,12 @@ def climb(
         return [placed[place] for place in range(len(entrants))]
 
     while spent + POPULATION <= budget:
-        if optimiser is None:
-            optimiser = CMA(rng.random(space.dimension), 0.3, seed=int(rng.integers(2**32)), population_size=POPULATION)
+        if leg != (leg := len(LEGS) * spent // budget) or optimiser is None:
+            start = max(leaders, key=_promise).centre if optimiser and leaders else rng.random(space.dimension)
+            optimiser = CMA(
+                start, LEGS[leg * bool(optimiser)], seed=int(rng.integers(2**32)), population_size=POPULATION
+            )
+            judge = replace(judge, softened=judge.at is None and leg == len(LEGS) - 1)
         points, size = np.array([optimiser.ask() for _ in range(POPULATION)]), round(level)
         entrants = [space.parameters(point) for point in points]
         found, spent = heat(judge, entrants, size), spent + POPULATION
@@ -108,7 +129,7 @@ def climb(
         best = found[order[0]]
         if best.tally is not None:
             promise = best.tally.mean if judge.at is not None else size * judge.stretch(best.tally)
-            leaders.append(Leader(promise, size, entrants[order[0]]))
+            leaders.append(Leader(promise, size, entrants[order[0]], optimiser.mean.copy()))
             # The size follows the third best, since the best is partly luck; and it falls slowly, to hold its gains.
             change = judge.stretch(found[order[2]].tally or best.tally)
             level = min(max(level * change ** (0.5 if change > 1 else 0.15), sizes[0]), sizes[1])
@@ -120,13 +141,19 @@ def climb(
             break
     if not leaders:
         raise checks.UsageError(
-            f"none of {spent:,} problems tried in the range of {' and '.join(space.parts)} is valid. In one, {best.fault}"
+            f"none of {spent:,} problems tried in the range of {' and '.join(space.parts)} is valid. "
+            f"In one, {best.fault}"
         )
 
-    leaders.sort(key=lambda leader: -leader.promise)
+    leaders.sort(key=_promise, reverse=True)
     size = int(np.median([leader.size for leader in leaders[: HEATS[1][0]]]))
     entrants = [leader.parameters for leader in leaders]
     for count, times in HEATS:
         found = heat(replace(judge, trials=times * judge.trials), entrants[:count], size)
-        entrants = [one for _, one in sorted(zip(found, entrants), key=lambda pair: judge.rank(pair[0]), reverse=True)]  # noqa: B905
+        order = sorted(range(len(found)), key=lambda place: judge.rank(found[place], strictly=True), reverse=True)
+        entrants = [entrants[place] for place in order]
     return entrants[0], spent
+
+
+def _promise(leader: Leader) -> float:
+    return leader.promise

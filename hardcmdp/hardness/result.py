@@ -52,7 +52,9 @@ class Hardest:
             lines.append(f"The mean regret is {point.mean_regret:.4g} ± {Z * point.mean_regret_error:.2g}.")
         if self.measurement.censored:
             lines.append("So the learner fails on this problem even at the largest m tried.")
-        return "\n".join([*lines, "This is a lower bound on the worst case: a longer search may find a harder problem."])
+        return "\n".join(
+            [*lines, "This is a lower bound on the worst case: a longer search may find a harder problem."]
+        )
 
     def _tables(self) -> list[str]:
         problem = catalogue.unhidden(self.construction)
@@ -61,7 +63,13 @@ class Hardest:
         for key, value in tables.items():
             for stage, table in enumerate(value if isinstance(value, tuple) else [value]):
                 if isinstance(problem, ArrayCMDP):
-                    axes = ["model", "context", *["step"] * (table.ndim - (key == "transitions") == 5), "state", "action"]
+                    axes = [
+                        "model",
+                        "context",
+                        *["step"] * (table.ndim - (key == "transitions") == 5),
+                        "state",
+                        "action",
+                    ]
                 else:
                     axes = [f"{letter}{t}" for t in range(stage + 1) for letter in "OA"]
                 lines += ["", _table(key, table, axes[: table.ndim - 1])]

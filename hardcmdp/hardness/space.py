@@ -19,6 +19,8 @@ MAX_COORDINATES = 1000
 """CMA-ES keeps a covariance of every two."""
 CLOSEST = 1e-4
 """The least share of their differences that models, or actions, keep."""
+SHARPEST = 40
+"""The highest power to which the weights of a row of transitions are raised."""
 
 
 class Part(NamedTuple):
@@ -41,8 +43,8 @@ class Part(NamedTuple):
 class Space:
     """A coordinate x stands for the share sin²(πx/2) of its range, which reaches both ends and is finest near them.
 
-    Hard instances have models that nearly agree and actions that nearly tie, which entries drawn one by one would
-    never show. So arrays get two more coordinates, that draw all models, and all actions, towards their mean.
+    Hard instances have actions that nearly tie, models that nearly agree and moves that are nearly sure, which entries
+    drawn one by one would never show. So arrays get three more coordinates, one for each of those, on a log scale.
     """
 
     def __init__(self, construction: Construction, vary: Mapping[str, Any]) -> None:
@@ -52,25 +54,31 @@ class Space:
         self._arrays = isinstance(problem, ArrayCMDP | ArrayTrial)
         self.parts = {name: self._part(name, ends) for name, ends in vary.items()}
         self._sizes = [math.prod(shape) for part in self.parts.values() for shape in part.shapes]
+        self._tabled = [name for name, part in self.parts.items() if isinstance(part.now, np.ndarray)]
         self._drawn = [name for name in self.parts if self._arrays and name in ("rewards", "transitions")]
-        self.dimension = sum(self._sizes) + 2 * bool(self._drawn)
-        checks.size("The count of numbers that vary", self.dimension, MAX_COORDINATES, "Vary fewer, or a smaller problem")
+        self.dimension = sum(self._sizes) + 3 * bool(self._drawn)
+        checks.size(
+            "The count of numbers that vary", self.dimension, MAX_COORDINATES, "Vary fewer, or a smaller problem"
+        )
 
     def parameters(self, point: Floats) -> dict[str, Any]:
-        *shares, closeness = np.split(np.sin(np.pi / 2 * point) ** 2, np.cumsum(self._sizes))
+        *parts, overall = np.split(point, np.cumsum(self._sizes))
+        shares, overall = [np.sin(np.pi / 2 * part) ** 2 for part in parts], np.arccos(np.cos(np.pi * overall)) / np.pi
         found = {}
         for name, part in self.parts.items():
-            tables = [self._table(name, shares.pop(0).reshape(shape), CLOSEST**closeness) for shape in part.shapes]
-            found[name] = tables if part.staged else tables[0] if isinstance(part.now, np.ndarray) else tables[0].tolist()
+            tables = [self._table(name, shares.pop(0).reshape(shape), overall) for shape in part.shapes]
+            found[name] = tables if part.staged else tables[0] if name in self._tabled else tables[0].tolist()
         return found
 
-    def _table(self, name: str, share: Floats, kept: Floats) -> Any:
+    def _table(self, name: str, share: Floats, overall: Floats) -> Any:
         now, ends = self.parts[name]
         if ends is None:
+            if name in self._drawn:
+                share = (share / (share.max(-1, keepdims=True) + 1e-300)) ** (SHARPEST ** overall[2])
             share = (share + 1e-300) / (share + 1e-300).sum(-1, keepdims=True)
         if name in self._drawn:
             axes = (-2 if ends is None else -1, 0)[: 1 + isinstance(self._problem, ArrayCMDP)]
-            for axis, factor in zip(axes, kept, strict=False):
+            for axis, factor in zip(axes, CLOSEST**overall, strict=False):
                 share = share + (1 - factor) * (share.mean(axis, keepdims=True) - share)
         if ends is None:
             return share

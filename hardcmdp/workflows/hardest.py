@@ -52,14 +52,19 @@ def hardest(
     env, seed, pool = catalogue.portable(env), checks.seed("seed", seed), Workers(jobs, scheduler)
     given = Setting(env, learner, **settings).experiment()
     settings["epsilon"] = given.grader.epsilon
-    space, goal = Space(given.construction, vary), runs.goal(given, delta, precision, min_samples, max_samples, max_runs)
+    space, goal = (
+        Space(given.construction, vary),
+        runs.goal(given, delta, precision, min_samples, max_samples, max_runs),
+    )
     sizes = (max(goal.min_samples, 1), goal.max_samples)
     if at is not None:
         sizes = (at := checks.integer("at", at, 0, given.feed.limit())), at
+    on_counts = type(given.feed) in (Feed, Queries)
     if trials is None:
-        trials = math.ceil((40 if type(given.feed) in (Feed, Queries) else 10 if given.learner.vectorised else 3) / delta)
+        trials = math.ceil((40 if on_counts else 10 if given.learner.vectorised else 3) / delta)
     trials = checks.integer("trials", trials, 1, 10**6)
-    budget = checks.integer("budget", round(600 * space.dimension**0.5) if budget is None else budget, POPULATION)
+    usual = round((1000 if on_counts else 250) * space.dimension**0.5)
+    budget = checks.integer("budget", usual if budget is None else budget, POPULATION)
     if max_concentratability is not None:
         checks.real("max_concentratability", max_concentratability, 1, ends="[)")
         if given.coverage(patient=True)[0] is None:
@@ -73,12 +78,18 @@ def hardest(
         found, tried = climb(judge, space, sizes, budget, seed, pool, show)
     fixed = dict(settings.pop("params", {}))
     winner = Setting(env, learner, fixed | found, **settings).experiment().construction
-    found = {key: catalogue.unhidden(winner).parameters()[key] if space.parts[key].ends is None else value for key, value in found.items()}
-    found = {key: list(value) if isinstance(value, tuple) else value for key, value in found.items()}
-    how: dict[str, Any] = {"precision": precision, "min_samples": min_samples, "max_samples": max_samples, "max_runs": max_runs}
+    how: dict[str, Any] = {"min_samples": min_samples, "max_samples": max_samples, "max_runs": max_runs}
     how = how if at is None else {"at": [at], "trials": 100 * trials}
-    how |= {"delta": delta, "seed": seed, "jobs": jobs, "scheduler": scheduler, "progress": progress}
-    search = {"vary": vary, "at": at, "budget": budget, "trials": trials, "max_concentratability": max_concentratability}
+    how |= {
+        "precision": precision,
+        "delta": delta,
+        "seed": seed,
+        "jobs": jobs,
+        "scheduler": scheduler,
+        "progress": progress,
+    }
+    search: dict[str, Any] = {"vary": vary, "at": at, "budget": budget, "trials": trials}
+    search |= {"max_concentratability": max_concentratability}
     result = Hardest(found, measure(env, learner, params=fixed | found, **settings, **how), winner, tried, search)
     if out is not None:
         result.save(out)
