@@ -3,7 +3,9 @@
 from collections.abc import Callable, Iterable
 from typing import Any, Protocol, TypeVar
 
-from hardcmdp.arrays import Floats
+import numpy as np
+
+from hardcmdp.arrays import Floats, Values
 
 Data = TypeVar("Data", bound="Rewarded")
 Fitted = TypeVar("Fitted")
@@ -15,6 +17,10 @@ class Rewarded(Protocol):
     @property
     def reward(self) -> Floats: ...
 
+    @property
+    def carried(self) -> Values:
+        """The rows that have no choice at the next stage, and so carry back its target as it is; or None."""
+
     def future(self, fit: Any) -> Floats:
         """max_a Q(next state, a) for each row, under the Q that was fitted to the stage after."""
 
@@ -22,7 +28,9 @@ class Rewarded(Protocol):
 def backward(stages: Iterable[Data], regress: Callable[[Data, Floats], Fitted]) -> list[Fitted]:
     """Given the stages from last to first, regress each one's R_t + max Q_{t+1}. Returns the fits, first to last."""
     fits: list[Fitted] = []
+    target: Values = 0
     for stage in stages:
-        target = stage.reward + stage.future(fits[-1]) if fits else stage.reward
+        future = stage.future(fits[-1]) if fits else 0
+        target = stage.reward + (future if stage.carried is None else np.where(stage.carried, target, future))
         fits.append(regress(stage, target))
     return fits[::-1]

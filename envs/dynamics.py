@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 from hardcmdp import checks
-from hardcmdp.arrays import MAX_ENTRIES, Deriving, Floats, Ints, Values, derived, digest
+from hardcmdp.arrays import MAX_ENTRIES, Bools, Deriving, Floats, Ints, Values, derived, digest
 
 
 class Outcome(NamedTuple):
@@ -59,6 +59,8 @@ class Dynamics(Sizes, Deriving):
     """Whether regret is the episode's divided by the horizon."""
     continuous_contexts: ClassVar[bool] = False
     """Whether contexts, models and variants are vectors, which `ContinuousCMDP` is for."""
+    is_design: ClassVar[bool] = False
+    """Whether it has a `randomization` and a `dropout`, and `outcomes` only stands for what `draw_outcome` draws."""
 
     # What a subclass defines
 
@@ -109,6 +111,16 @@ class Dynamics(Sizes, Deriving):
     def name(self, state: int) -> str:
         """The state's label in a drawing."""
         return str(state)
+
+    # What a design defines
+
+    def randomization(self, state: Floats) -> Floats:
+        """[..., action] each one's chance in the data, given the history; 0 for those that are not open."""
+        raise NotImplementedError
+
+    def dropout(self, step: int, state: Floats) -> Values:
+        """The chance of leaving before the step, or None."""
+        raise NotImplementedError
 
     # What follows
 
@@ -241,6 +253,18 @@ class Dynamics(Sizes, Deriving):
 def is_tabular(construction: Dynamics) -> bool:
     """Whether states and contexts are both numbered, so that the kernel is a table and data can be counted."""
     return construction.finite and not construction.continuous_contexts
+
+
+def action_mask(construction: Dynamics, state: Values) -> Bools | None:
+    """[..., action] which actions are open, or None where all always are. With one alone, nobody is randomized."""
+    return construction.randomization(state) > 0 if construction.is_design else None
+
+
+def feasible(construction: Dynamics, state: Values, action: Ints) -> Ints:
+    """[copy] the actions, with the first that is open in place of any that is not."""
+    if (mask := action_mask(construction, state)) is None:
+        return action
+    return np.where(mask[np.arange(len(action)), action], action, mask.argmax(1))
 
 
 @derived

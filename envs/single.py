@@ -9,7 +9,7 @@ import numpy as np
 
 from hardcmdp import checks
 from hardcmdp.envs.base import METADATA, BaseEnv, ResetNeeded
-from hardcmdp.envs.dynamics import is_tabular
+from hardcmdp.envs.dynamics import Outcome, feasible, is_tabular
 
 CACHED_ROWS = 4096
 BUFFER = 256
@@ -24,7 +24,8 @@ class Env(BaseEnv, gymnasium.Env[Any, Any]):
     Action: Discrete(n_actions).
     Episode: exactly `horizon` steps, of which the last is `terminated`. `reset(options={"context": c})` picks the
         context.
-    Arguments: the construction's parameters, and `model`, the true one. No seed changes it, and `info` is empty.
+    Arguments: the construction's parameters, and `model`, the true one. No seed changes it.
+    Info: empty, but for a design's `action_mask`. An action that is not open stands for the first that is.
     """
 
     metadata = METADATA
@@ -35,6 +36,7 @@ class Env(BaseEnv, gymnasium.Env[Any, Any]):
         self.action_space = gymnasium.spaces.Discrete(self.construction.n_actions)
         self._horizon, self._finite = self.construction.horizon, self.construction.finite
         self._step, self._cached = self._horizon, is_tabular(self.construction)
+        self._masked = self.construction.is_design
         self._context: Any = None
         self._rows: dict[Any, tuple[list[float], list[Any], float]] = {}
         self._source: np.random.Generator | None = None
@@ -56,7 +58,7 @@ class Env(BaseEnv, gymnasium.Env[Any, Any]):
             self._beginnings += zip(contexts.tolist(), variants.tolist(), states, seen, strict=True)
         self._context, self._variant, self._state, self._seen = self._beginnings.pop()
         self._step = 0
-        return self._seen.copy(), {}
+        return self._seen.copy(), self._info() if self._masked else {}
 
     def step(self, action: int) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         if self._step == self._horizon:
@@ -75,7 +77,7 @@ class Env(BaseEnv, gymnasium.Env[Any, Any]):
         if noise:
             reward += noise * self.np_random.standard_normal()
         self._step += 1
-        return self._seen.copy(), reward, self._step == self._horizon, False, {}
+        return self._seen.copy(), reward, self._step == self._horizon, False, self._info() if self._masked else {}
 
     def render(self) -> Any:
         if self.render_mode is None:
@@ -84,13 +86,21 @@ class Env(BaseEnv, gymnasium.Env[Any, Any]):
             raise ResetNeeded
         return self._draw(self._context, self._variant, self._step, self._state)
 
+    def _info(self) -> dict[str, Any]:
+        return {"action_mask": (self.construction.randomization(self._state) > 0).astype(np.int8)}
+
     def _row(self, key: Any, action: int) -> tuple[list[float], list[Any], float]:
         """Where each outcome's share of [0, 1) ends, each outcome's (state, reward, observation), and the noise."""
         if not 0 <= action < self.construction.n_actions:
             raise self._invalid(action)
         context, variant, state, taken = (np.array([x]) for x in (self._context, self._variant, self._state, action))
         chances, results = [], []
-        for chance, following, reward in self.construction.outcomes(variant, state, taken):
+        if self._masked:
+            taken = feasible(self.construction, state, taken)
+            law = [Outcome(1, *self.construction.draw_outcome(variant, self._step, state, taken, self.np_random))]
+        else:
+            law = self.construction.outcomes(variant, state, taken)
+        for chance, following, reward in law:
             if np.all(chance > 0):
                 following = following + np.zeros_like(state)
                 seen = self._view.observe(context, self._step + 1, following, self._seen[None], taken)[0]

@@ -10,6 +10,7 @@ from gymnasium.vector.utils import batch_space
 from hardcmdp import checks
 from hardcmdp.arrays import MAX_ENTRIES, Bools, Floats, Ints, Values
 from hardcmdp.envs.base import METADATA, BaseEnv, InvalidAction, ResetNeeded
+from hardcmdp.envs.dynamics import action_mask, feasible
 from hardcmdp.envs.single import Env
 
 
@@ -72,7 +73,7 @@ class VectorEnv(BaseEnv, gymnasium.vector.VectorEnv[Any, Any, Any]):
             self._separate()
         self._restart(which, options.get("context"), seeds)
         self._started = True
-        return self._seen.copy(), {}
+        return self._seen.copy(), self._info()
 
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
         if not self._started:
@@ -89,6 +90,7 @@ class VectorEnv(BaseEnv, gymnasium.vector.VectorEnv[Any, Any, Any]):
                 reward[copy] = self._copies[copy].step(actions[copy])[1]
             self._gather()
         elif n_over < self.num_envs:
+            actions = feasible(self.construction, self._state, actions)
             state, reward = self.construction.draw_outcome(
                 self._variant, self._step, self._state, actions, self.np_random
             )
@@ -107,7 +109,8 @@ class VectorEnv(BaseEnv, gymnasium.vector.VectorEnv[Any, Any, Any]):
             info = {"final_obs": final, "_final_obs": ended.copy(), "final_info": {}, "_final_info": ended.copy()}
             self._restart(ended)
         terminated = ended if self._last == self.construction.horizon else never
-        return self._seen.copy(), reward, terminated, ended.copy() if self._last == self._limit else never, info
+        truncated = ended.copy() if self._last == self._limit else never
+        return self._seen.copy(), reward, terminated, truncated, info | self._info()
 
     def render(self) -> Any:
         if self.render_mode is None:
@@ -115,6 +118,11 @@ class VectorEnv(BaseEnv, gymnasium.vector.VectorEnv[Any, Any, Any]):
         if not self._started:
             raise ResetNeeded
         return tuple(map(self._draw, self._context, self._variant, self._step, self._state))
+
+    def _info(self) -> dict[str, Any]:
+        if (mask := action_mask(self.construction, self._state)) is None:
+            return {}
+        return {"action_mask": mask.astype(np.int8), "_action_mask": np.ones(self.num_envs, bool)}
 
     def _restart(self, which: Bools, context: Any = None, seeds: list[int | None] | None = None) -> None:
         size = int(np.count_nonzero(which))

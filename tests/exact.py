@@ -131,5 +131,8 @@ def two_arm_regret(means, m):
     for n in range(m + 1):
         a, b = np.ix_(np.arange(n + 1), np.arange(m - n + 1))
         lead = np.sign(a * max(m - n, 1) - b * max(n, 1))
-        wrong += stats.binom.pmf(n, m, 0.5) * (stats.binom.pmf(a, n, low) * stats.binom.pmf(b, m - n, high) * (1 + lead) / 2).sum()
+        wrong += (
+            stats.binom.pmf(n, m, 0.5)
+            * (stats.binom.pmf(a, n, low) * stats.binom.pmf(b, m - n, high) * (1 + lead) / 2).sum()
+        )
     return wrong * (high - low)

@@ -15,6 +15,7 @@ from hardcmdp.analysis.result import TableFit
 from hardcmdp.bounds import murphy, nair
 from hardcmdp.cli.app import app
 from hardcmdp.envs.sampling import Counts
+from hardcmdp.hardness.result import Hardest
 from hardcmdp.measuring.comparison import Comparison
 from hardcmdp.measuring.result import Point
 from hardcmdp.reporting.scores import Scores
@@ -33,7 +34,8 @@ METHODS = {
     "eigenvalue expectation distance generalization_error ratio constants",
     hardcmdp.Measurement: "to_dict",
     Scores: "to_dict plot",
-    TableFit: "to_dict write",
+    TableFit: "to_dict write plot",
+    Hardest: "to_dict save",
 }
 
 
@@ -52,7 +54,7 @@ def interface():
             yield f"{module.__name__}.{name}{f'({member.__base__.__name__})' if error else signature(member)}"
     for owner, names in METHODS.items():
         yield from (f"{owner.__name__}.{name}{signature(getattr(owner, name))}" for name in names.split())
-    for result in (Point, Guarantees, Scores, TableFit):
+    for result in (Point, Guarantees, Scores, TableFit, Hardest):
         names = [field.name for field in dataclasses.fields(result) if not field.name.startswith("_")]
         yield f"{result.__name__}: {' '.join(names)}"
     found = hardcmdp.inventory()

@@ -11,13 +11,13 @@ import pytest
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-BLOCK = re.compile(r"^```(python|bash)\n(.*?)^```\n(?:\n```text\n(.*?)^```\n)?", re.MULTILINE | re.DOTALL)
+BLOCK = re.compile(r"^```(python|bash|toml)\n(.*?)^```\n(?:\n```text\n(.*?)^```\n)?", re.MULTILINE | re.DOTALL)
 pages = pytest.mark.parametrize("page", PAGES, ids=[page.name for page in PAGES])
 
 
 @pages
 def test_the_examples(page, tmp_path, pinned):
-    """A Python block that begins "# name.py" is a file. ```sh blocks install or start things, and are not run."""
+    """A block that begins "# name.py" or "# name.toml" is a file. ```sh blocks install or start things, and are not run."""
     environment = os.environ | {
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
         "MINARI_DATASETS_PATH": str(tmp_path / "minari"),
@@ -26,7 +26,7 @@ def test_the_examples(page, tmp_path, pinned):
     for language, code, shown in BLOCK.findall(page.read_text(encoding="utf-8")):
         if any(name in code and not util.find_spec(name) for name in ("stable_baselines3", "minari")):
             continue
-        if file := re.match(r"# (\w+\.py)\n", code):
+        if file := re.match(r"# (\w+\.(?:py|toml))\n", code):
             (tmp_path / file[1]).write_text(code, encoding="utf-8")
             continue
         program = f"{earlier}print(end='\\f')\n{code}"

@@ -24,14 +24,14 @@ class Budget(gymnasium.Env[Any, Any]):
         self.construction = read_only(env.construction)
         self._env, self._episodes, self._left = env, episodes, episodes
         self._waiting: Any = None
-        """The first observation of an episode that has had no step yet."""
+        """The first observation and info of an episode that has had no step yet."""
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         if options:
             raise checks.UsageError("a learner may not pick its contexts: call reset without options")
         if self._waiting is None:  # else resetting would shop for a context, at no cost
-            self._waiting = self._env.reset()[0]  # a learner's own seed would give every run the same episodes
-        return self._waiting.copy(), {}
+            self._waiting = self._env.reset()  # a learner's own seed would give every run the same episodes
+        return self._waiting[0].copy(), dict(self._waiting[1])
 
     def step(self, action: Any) -> Any:
         if self._waiting is not None:

@@ -49,7 +49,8 @@ def fit(estimator: Any, features: Floats, targets: Any, rng: np.random.Generator
 
 def regress(estimator: Any, rng: np.random.Generator, stage: Stage, target: Floats) -> Predictor:
     """One run's regression, for `backward`."""
-    fitted = fit(estimator, stage.features[0], target[0].copy(), rng)
+    counted = np.broadcast_to(stage.weight, target.shape)[0] > 0
+    fitted = fit(estimator, stage.features[0][counted], target[0][counted], rng)
     return lambda rows: np.reshape(fitted.predict(rows[0].copy()) if rows.size else [], (1, -1))
 
 

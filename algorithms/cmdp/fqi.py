@@ -79,6 +79,8 @@ class Means:
     def __init__(self, counts: Counts[Any]) -> None:
         self.reward, self._next_mean = counts.mean_reward, counts.next_mean
 
+    carried = None
+
     def future(self, fit: Floats) -> Floats:
         return self._next_mean(exact.largest(fit))
 
@@ -98,6 +100,8 @@ class _Level:
         self.departures, self.squares = ModelSums(d), ModelSums(d**2)
         least = max(abs(d[d != 0]).min(initial=np.inf), 1e-3 * min(1, abs(q[to_go - 1]).max()))
         self.uneven = d if abs(d).max(initial=0) > 1000 * least else None
+
+    carried = None
 
     def future(self, fit: Ints) -> Floats:
         return np.asarray(self.values[fit])

@@ -41,7 +41,8 @@ class Stage:
     options: Sequence[Floats]
     """For each action, the features [run, history, feature] that it would have at the next stage."""
     available: Bools | None = None
-    """[action, history] which actions may be taken there, at least one in each history; by default, all."""
+    """[action, ..., history] which actions may be taken there, at least one in each history; by default, all."""
+    carried: Bools | None = None
 
     def future(self, fit: Predictor) -> Floats:
         q = [fit(features) for features in self.options]

@@ -91,8 +91,9 @@ class IncrementalQ(TrialLearner):
 
         def one_pass(stage: Stage, target: Floats) -> _Path:
             runs, m, width = stage.features.shape
-            longest = np.maximum.accumulate((stage.features**2).sum(-1), axis=1)
-            step = (1 + np.arange(m) / 10) ** -self.decay / np.where(longest > 0, longest, 1)
+            longest = np.maximum.accumulate(stage.weight * (stage.features**2).sum(-1), axis=1)
+            earlier = (stage.weight.cumsum(1) - 1).clip(0)
+            step = stage.weight * (1 + earlier / 10) ** -self.decay / np.where(longest > 0, longest, 1)
             theta = np.zeros((m + 1, runs, width))
             for k, q in enumerate(stage.features.swapaxes(0, 1)):
                 theta[k + 1] = theta[k] + (step[:, k] * (target[:, k] - np.vecdot(theta[k], q)))[:, None] * q

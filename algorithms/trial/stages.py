@@ -10,7 +10,8 @@ import numpy as np
 from hardcmdp import checks
 from hardcmdp.algorithms.protocols import Learner
 from hardcmdp.algorithms.trial.least_squares import Linear, Predictor, Stage
-from hardcmdp.arrays import ROUNDING, TIE, Floats, Ints, Values, derived
+from hardcmdp.arrays import ROUNDING, TIE, Bools, Floats, Ints, Values, derived
+from hardcmdp.envs.dynamics import action_mask
 from hardcmdp.envs.exact import Nodes, Policy, best, kernel_of, reachable
 from hardcmdp.envs.sampling import Cells, Counts, Episodes
 from hardcmdp.envs.trial import Trial
@@ -91,11 +92,20 @@ def _shared_rows(cells: Cells[Trial], name: str) -> Sequence[tuple[Ints, Floats,
 
 
 def episode_stages(episodes: Episodes[Trial], name: str) -> list[Stage]:
+    """Each stage is fitted on those who were randomized there, and who stayed to the end."""
     trial, stages = episodes.construction, []
+    masks = [action_mask(trial, step.state) for step in episodes.steps]
     for t, (state, action, reward, following) in enumerate(episodes.steps):
         features, options = trial.features(name, t, state, action), trial.options_at(name, t + 1, following)
-        stages.append(Stage(features, np.ones(reward.shape), reward, slice(None), options))
+        weight = np.ones(reward.shape) if (mask := masks[t]) is None else 1.0 * _randomized(mask) * episodes.stayed
+        then = masks[t + 1] if options else None
+        later = () if then is None else (np.moveaxis(then, -1, 0), ~_randomized(then))
+        stages.append(Stage(features, weight, reward, slice(None), options, *later))
     return stages
+
+
+def _randomized(mask: Bools) -> Bools:
+    return np.asarray(np.einsum("...a->...", mask, dtype=np.int32) > 1)
 
 
 class Regime(Policy):
@@ -120,7 +130,9 @@ class Regime(Policy):
         if isinstance(fit, Linear) and fit.error is not None:
             error = np.stack([Linear(fit.error)(abs(features))[run, place] for features in options], axis=-1)
             error = np.minimum(error, TIE / 2 * abs(q).max((1, 2))[run, None])
-        return best(q[run, place], error, lambda several: self.priority[nodes.step, nodes.run[several]])
+        mask = action_mask(self.trial, nodes.state)
+        q = q[run, place] if mask is None else np.where(mask, q[run, place], -np.inf)
+        return best(q, error, lambda several: self.priority[nodes.step, nodes.run[several]])
 
     def linear(self) -> list[tuple[str, Floats, Values]] | None:
         return [(self.name, self.fits[0].coefficients, True)] if isinstance(self.fits[0], Linear) else None

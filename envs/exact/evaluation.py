@@ -6,9 +6,9 @@ import numpy as np
 
 from hardcmdp import checks
 from hardcmdp.arrays import MAX_ENTRIES, Floats, Ints, Values, chunks, derived, digest
-from hardcmdp.envs.dynamics import Dynamics, variants_of, weights_of
+from hardcmdp.envs.dynamics import Dynamics, feasible, variants_of, weights_of
 from hardcmdp.envs.exact.kernel import kernel_of, reachable
-from hardcmdp.envs.exact.plan import optimal_values
+from hardcmdp.envs.exact.plan import count_paths, optimal_values
 from hardcmdp.envs.exact.policies import Member, Nodes, Policy, PolicyClass
 from hardcmdp.envs.observing.views import View
 
@@ -58,7 +58,7 @@ def evaluate(
         if action.ndim == 2:
             node, taken = np.nonzero(action)
             case, state, weight, action = case[node], state[node], weight[node] * action[node, taken], taken
-        action = action.astype(int)
+        action = feasible(construction, state, action.astype(int))
         outcomes = construction.outcomes(variant[case], state, action)
         total += np.bincount(case, weight * sum(chance * reward for chance, _, reward in outcomes), len(run))
         if step == construction.horizon - 1:
@@ -94,7 +94,7 @@ def evaluate(
 def _breadth(construction: Dynamics) -> int:
     """About the most outcomes that one deterministic policy meets at one step."""
     if not construction.finite:
-        return 16 * len(construction.start_law()[0])
+        return 16 * count_paths(construction)
     slots, start = kernel_of(construction).reward.shape[-1], len(construction.start_law()[0])
     states = max(map(len, reachable(construction)))
     return int(8 * slots * min(states, start * slots ** min(construction.horizon, 20)))

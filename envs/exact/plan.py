@@ -73,21 +73,38 @@ def _plan(construction: Dynamics) -> tuple[Ints, Floats]:
 
 
 @derived
+def count_paths(construction: Dynamics) -> int:
+    """Where states are vectors, how many of them one deterministic policy can meet at the last step."""
+    start, zero = construction.start_law()[1], np.zeros(1, int)
+    state, paths = start[:1], len(start)
+    for _ in range(construction.horizon - 1):
+        outcomes = construction.outcomes(zero, state, zero)
+        state, paths = np.broadcast_to(outcomes[0][1], state.shape), paths * len(outcomes)
+    return paths
+
+
+@derived
 def _plan_ahead(construction: Dynamics) -> Floats:
     """[variant] V* where states are vectors: over every action and outcome that can follow each start."""
     chance, start = construction.start_law()
-    branches = construction.n_actions * len(construction.outcomes(np.zeros(1, int), start[:1], np.zeros(1, int)))
+    paths = count_paths(construction) * construction.n_actions ** (construction.horizon - 1)
     remedy = "Define known_values, or choose fewer stages or start points"
-    checks.size(
-        "The number of paths to plan over", len(start) * branches ** (construction.horizon - 1), MAX_PLAN, remedy
-    )
+    checks.size("The number of paths to plan over", paths, MAX_PLAN, remedy)
 
     def value(variant: int, state: Floats, to_go: int) -> Values:
-        if not to_go:
-            return 0.0
+        return np.hstack(
+            [
+                np.max([q(variant, state[part], action, to_go) for action in range(construction.n_actions)], axis=0)
+                for part in chunks(len(state), state.shape[1], 2**16)
+            ]
+        )
+
+    def q(variant: int, state: Floats, action: int, to_go: int) -> Values:
         each = np.ones(len(state), int)
-        laws = (construction.outcomes(variant * each, state, action * each) for action in range(construction.n_actions))
-        return np.max([sum(each * p * (r + value(variant, s, to_go - 1)) for p, s, r in law) for law in laws], axis=0)
+        law = construction.outcomes(variant * each, state, action * each)
+        following = np.concatenate([np.broadcast_to(then, state.shape) for _, then, _ in law])
+        later = value(variant, following, to_go - 1) if to_go > 1 else np.zeros(len(following))
+        return sum(p * (r + v) for (p, _, r), v in zip(law, later.reshape(len(law), -1), strict=True))
 
     return np.array(
         [chance @ value(variant, start, construction.horizon) for variant in range(construction.n_variants)]

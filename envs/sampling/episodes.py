@@ -52,9 +52,16 @@ class Episodes(Generic[Problem]):
     context: Ints
     """[run, episode]"""
     steps: list[Step]
+    attended: Ints | None = None
+    """[run, episode] how many steps each was there for, if some may drop out. The later ones are never seen."""
+
+    @property
+    def stayed(self) -> Values:
+        """[run, episode]"""
+        return True if self.attended is None else self.attended == len(self.steps)
 
     def batch(self, view: View) -> Batch:
-        """The first run's episodes, as an agent with this view would have seen them."""
+        """The first run's episodes, as an agent with this view would have seen them; without the dropouts."""
         context, before = self.context[0], []
         after: list[Any] = []
         entries = 2 * len(context) * len(self.steps) * view.width
@@ -64,7 +71,8 @@ class Episodes(Generic[Problem]):
             before.append(after[-1] if step else view.observe(context, 0, state[0]))
             after.append(view.observe(context, step + 1, following[0], before[-1], action[0]))
         actions, rewards = [step.action[0] for step in self.steps], [step.reward[0] for step in self.steps]
-        seen, taken, paid, then = (np.stack(part, axis=1) for part in (before, actions, rewards, after))
+        kept = slice(None) if self.attended is None else self.stayed[0]
+        seen, taken, paid, then = (np.stack(part, axis=1)[kept] for part in (before, actions, rewards, after))
         return Batch(seen, taken, paid, then, self.source.kind, read_only(self.construction))
 
 
@@ -84,8 +92,10 @@ def draw(
     context = context.reshape(shape + context.shape[1:])
     variant = variants(context)
     variant, following = variant.reshape(size, *variant.shape[2:]), construction.draw_start(size, rng)
-    steps = []
+    steps, attended = [], np.full(size, construction.horizon) if construction.is_design else None
     for step in range(construction.horizon):
+        if attended is not None and (chance := construction.dropout(step, following)) is not None:
+            attended = np.where(rng.random(size) < chance, np.minimum(attended, step), attended)
         *_, following = parts = source.advance(variant, step, following, rng)
         steps.append(Step(*(part.reshape(shape + part.shape[1:]) for part in parts)))
-    return Episodes(construction, source, context, steps)
+    return Episodes(construction, source, context, steps, None if attended is None else attended.reshape(shape))

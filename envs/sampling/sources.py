@@ -100,6 +100,9 @@ class Explore(Expert):
 
     def draw(self, variant: Ints, step: int, reached: Values, rng: np.random.Generator) -> tuple[Values, Ints]:
         law, size = self._policy(step), len(variant)
+        if self.construction.is_design:
+            chances = self.construction.randomization(reached)
+            return reached, bisect(chances.cumsum(1), np.arange(size), rng.random(size))
         action = pick(law, size, rng) if law.ndim == 1 else bisect(law.cumsum(1), reached, rng.random(size))
         if self.expert_share:
             action = np.where(
@@ -247,6 +250,8 @@ def source_of(
 
 
 def _behaviour(construction: Construction, given: Any) -> Floats:
+    if construction.is_design:
+        raise checks.UsageError("a design's data follow the probabilities in its file: change those, not behaviour")
     law, shapes = _table(construction, "behaviour", given), {"[action]": [construction.n_actions]}
     if construction.finite:
         shapes["[state, action]"] = [construction.n_states, construction.n_actions]

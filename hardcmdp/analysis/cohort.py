@@ -183,10 +183,7 @@ def _choice(
         randomized = replace(received, codes=np.where(treated, received.codes, -1))
         grouped = [columns[name].labels_or_blanks() for name in options.columns]
         others = [labels for labels in two_valued if labels.column not in unknown]
-        earlier = [
-            replace(each, names=[*each.names, "not randomized"], codes=each.codes % (len(each.names) + 1))
-            for each in given[:stage]
-        ]
+        earlier = [each.filled("not randomized") for each in given[:stage]]
         notes += check_absences(randomized, plan.options, grouped, earlier, others)
         notes += strays(randomized, [grouped, *([labels] for labels in (*earlier, *others))], rows)
     design = ModelMatrix(plan.model, plan.treatment, columns, treated if options.columns else assigned)

@@ -11,9 +11,10 @@ import pandas as pd
 
 from hardcmdp.analysis.bootstrap import Intervals, intervals
 from hardcmdp.analysis.cohort import Cohort, assemble
+from hardcmdp.analysis.designs import planned
 from hardcmdp.analysis.learning import ERROR, Learned, Regression
 from hardcmdp.analysis.options import Choice
-from hardcmdp.analysis.plans import Plan, Settings, check_plans, pairs, plan_stages, texts
+from hardcmdp.analysis.plans import Plan, Settings, check_plans, each, pairs, plan_stages, texts
 from hardcmdp.analysis.prediction import predictions
 from hardcmdp.analysis.probabilities import Probability
 from hardcmdp.analysis.reading.cells import listing
@@ -24,6 +25,7 @@ from hardcmdp.analysis.result import EVERYONE, StageFit, TableFit
 from hardcmdp.analysis.rules import rule
 from hardcmdp.analysis.weighting import held_out_value, is_binary
 from hardcmdp.arrays import Ints
+from hardcmdp.checks import UsageError
 
 __all__ = ["TableFit", "fit_table"]
 
@@ -35,9 +37,10 @@ Named: TypeAlias = str | float | Sequence[str | float] | Mapping[str, Any]
 def fit_table(
     table: Source,
     *,
-    outcome: str | Sequence[str],
-    treatments: str | Sequence[str],
-    models: str | Sequence[str],
+    outcome: str | Sequence[str] = (),
+    treatments: str | Sequence[str] = (),
+    models: str | Sequence[str] = (),
+    design: Any = None,
     options_by: str | Sequence[str] | Mapping[str, str | Sequence[str]] | None = None,
     not_randomized: Named | None = None,
     blank_treatment: str | None = None,
@@ -62,6 +65,7 @@ def fit_table(
         outcome: The column of the final outcome, or one column for each stage, which are summed.
         treatments: Each stage's treatment column, in order of time. Its values are categories.
         models: Each stage's formula, such as "A1 * (age + weight)".
+        design: A design's .toml file, in place of those three, `options_by` and `probabilities`.
         options_by: The columns on which a stage's options depend, as {"A2": ["A1", "resp"]} or "A2=A1,resp". They are
             the labels seen within each combination. "-resp" says that they do not depend on resp.
         not_randomized: Labels, such as "continue", that mean that no treatment was assigned at a later stage.
@@ -86,7 +90,17 @@ def fit_table(
     Raises:
         UsageError: For any mistake in the arguments or the table, with the columns and rows at fault.
     """
-    plans = plan_stages(treatments, models, outcome, probabilities, options_by)
+    described = {"outcome": outcome, "treatment": treatments, "model": models, "options-by": options_by}
+    given = [name for name, value in (described | {"probability": probabilities}).items() if each(value)]
+    if design is not None and given:
+        raise UsageError(f"the design states what --{given[0]} would. Leave one of them out")
+    if design is not None:
+        plans, dropouts = planned(design)
+        blank_outcome = blank_outcome or ("drop" if dropouts else None)
+    elif not given:
+        raise UsageError("describe the trial with --design FILE, or with --outcome, --treatment and --model")
+    else:
+        plans = plan_stages(treatments, models, outcome, probabilities, options_by)
     columns = _columns(plans)
     settings = Settings(
         blank_treatment=blank_treatment,
@@ -131,7 +145,7 @@ def analyse(
         participants=int(trial.kept.sum()),
         dropped=int((~trial.kept).sum()),
         stages=[_stage_fit(*stage, settings.minimize) for stage in zip(trial.choices, learned, found, strict=True)],
-        notes=notes + [note for each in found if each for note in each.notes] + remarks,
+        notes=notes + [note for one in found if one for note in one.notes] + remarks,
         recommendations=_recommendations(trial, learned),
         source=_path(table),
         sequences=trial.sequences,

@@ -44,17 +44,12 @@ class Learned:
 
 @dataclass(frozen=True)
 class Q:
-    """Linear for those randomized at the stage. The others have no choice there, and carry back their own target."""
-
     linear: Linear
-    untreated: Bools
     targets: Floats
-    """[run, participant] what was regressed."""
+    """[run, participant] what was regressed. Those who were not randomized carry it back."""
 
     def __call__(self, features: Floats) -> Floats:
-        values = self.linear(features)
-        values[:, self.untreated] = self.targets[:, self.untreated]
-        return values
+        return self.linear(features)
 
 
 class Regression:
@@ -73,7 +68,8 @@ class Regression:
         self._cost = values + 4 * max(len(design.names) for design in designs) ** 2
         self.features, self.bases = zip(*map(whiten, choices), strict=True)
         self.options = list(map(_options, designs, self.bases))
-        later = [*zip(self.options[1:], (_mask(choice).T for choice in choices[1:]), strict=True), ((), None)]
+        each = zip(self.options[1:], choices[1:], strict=True)
+        later = [*((options, _mask(one).T, ~one.design.treated) for options, one in each), ((), None, None)]
         self._stages = [  # a participant's next row is their own
             _Rows(matrix[None], None, self.sign * reward[None], slice(None), *then, treated=design.treated)
             for design, matrix, reward, then in zip(designs, self.features, rewards, later, strict=True)
@@ -109,7 +105,7 @@ class Regression:
             coefficients=np.where(abs(coefficients) > rounding, coefficients, 0.0),
             rounding=rounding,
             estimated=basis.any(1),
-            value=self.sign * float(largest(q[0]).mean()),
+            value=self.sign * float(np.where(choice.design.treated, largest(q[0]), fitted.targets[0]).mean()),
             actions=first,
             tied=int((first != last)[choice.design.treated].sum()),
         )
@@ -151,7 +147,7 @@ def _regress(rows: _Rows, targets: Floats) -> Q:
     together = features.size * features.shape[-1] <= SMALL
     runs = [slice(None)] if together else chunks(len(weight), 1, budget=1)
     fits = [least_squares(features, targets[run], 1.0 * weight[run]).coefficients for run in runs]
-    return Q(Linear(np.vstack(fits)), ~rows.treated, targets)
+    return Q(Linear(np.vstack(fits)), targets)
 
 
 def _values(choice: Choice, options: Sequence[Floats], fitted: Predictor) -> Floats:

@@ -17,11 +17,11 @@ from formulaic.errors import FormulaicError
 from formulaic.parser.types import Factor, Term
 
 from hardcmdp import checks
-from hardcmdp.analysis.formulas import NUMPY, Model, Variable
 from hardcmdp.analysis.reading.cells import LARGEST, Column, Labels, name_rows
 from hardcmdp.analysis.reading.codes import far_out
 from hardcmdp.arrays import Bools, Floats, Ints, chunks
 from hardcmdp.checks import UsageError
+from hardcmdp.formulas import NUMPY, Model, Variable
 
 MAX_COEFFICIENTS = 1_000
 """Of one stage."""
@@ -137,7 +137,10 @@ class ModelMatrix:
         column = columns[variable.column][self.treated]
         if variable.use == "number":
             return column.numbers()
-        values = column.numbers_or_labels() if variable.use == "plain" else column.labels()
+        if variable.use == "treatment":
+            values: Floats | Labels = column.labels_or_blanks().filled("not randomized")
+        else:
+            values = column.numbers_or_labels() if variable.use == "plain" else column.labels()
         if isinstance(values, Labels) and len(values.names) < 2:
             raise UsageError(
                 f"{column.name} is {values.names[0]!r} for everyone treated at {self.treatment.column}, so it is "

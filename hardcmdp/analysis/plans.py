@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from hardcmdp import checks
-from hardcmdp.analysis.formulas import Model
 from hardcmdp.analysis.options import Grouping, Options
 from hardcmdp.analysis.probabilities import Probability, parse_probability
 from hardcmdp.analysis.reading.cells import fold
 from hardcmdp.analysis.reading.request import RESHAPE
 from hardcmdp.checks import UsageError
+from hardcmdp.formulas import Model
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ def plan_stages(
 ) -> list[Plan]:
     """From the arguments of `fit_table`."""
     treatments, models, outcomes = texts("treatments", treatments), texts("models", models), texts("outcome", outcomes)
-    n_stages, chances = len(treatments), _each(probabilities)
+    n_stages, chances = len(treatments), each(probabilities)
     if not n_stages or len(models) != n_stages:
         raise UsageError(f"each stage needs one treatment and one model, but there are {n_stages} and {len(models)}")
     if len(outcomes) not in (1, n_stages):
@@ -92,7 +92,7 @@ def plan_stages(
 
 
 def texts(what: str, given: object) -> list[str]:
-    found = _each(given)
+    found = each(given)
     if not all(isinstance(text, str) and text.strip() for text in found):
         raise UsageError(f"{what} must be given as text that is not empty, not {reprlib.repr(given)}")
     return found
@@ -108,8 +108,8 @@ def pairs(flag: str, given: object, columns: Sequence[str]) -> list[tuple[str | 
         )
 
     if isinstance(given, Mapping):
-        return [(column(name), label) for name, labels in given.items() for label in _each(labels) or [""]]
-    split = [(item, *str(item).partition("=")) for item in _each(given)]
+        return [(column(name), label) for name, labels in given.items() for label in each(labels) or [""]]
+    split = [(item, *str(item).partition("=")) for item in each(given)]
     return [(column(name), label) if sign and name.strip("<>") else (None, item) for item, name, sign, label in split]
 
 
@@ -138,7 +138,7 @@ def check_plans(plans: Sequence[Plan]) -> None:
             )
 
 
-def _each(given: object) -> list[Any]:
+def each(given: object) -> list[Any]:
     """Several items, where a single one needs no list."""
     if isinstance(given, Iterable) and not isinstance(given, str | Mapping):
         return list(given)

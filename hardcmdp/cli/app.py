@@ -147,7 +147,8 @@ def sample(
     if out is None and minari is None:
         raise UsageError("say where the episodes go: --out FILE.csv, --out FILE.npz or --minari ID")
     batch = hardcmdp.sample(**flags.keywords(locals()))
-    print(f"Wrote {len(batch.actions):,} episodes to {' and '.join(str(place) for place in (out, minari) if place)}")
+    count = int(flags.value(episodes)) if wide else len(batch.actions)  # a batch leaves out a design's dropouts
+    print(f"Wrote {count:,} episodes to {' and '.join(str(place) for place in (out, minari) if place)}")
 
 
 app.command()(fit)

@@ -14,16 +14,20 @@ from hardcmdp.cli.options import Json, keywords
 
 def fit(
     table: Annotated[Path, Argument(help="A CSV, .xlsx or Stata file with one row for each participant.")],
+    design: Annotated[
+        Path | None,
+        Option(metavar="FILE.toml", help="The trial's design, in place of the next four and --probability."),
+    ] = None,
     outcome: Annotated[
-        list[str],
-        Option(metavar="COLUMN", help="The final outcome. Repeat it for one outcome at each stage."),
-    ],
+        list[str] | None, Option(metavar="COLUMN", help="The final outcome. Repeat it for one outcome at each stage.")
+    ] = None,
     treatment: Annotated[
-        list[str], Option(metavar="COLUMN", help="A stage's treatment. Repeat it for each stage, in order of time.")
-    ],
+        list[str] | None, Option(metavar="COLUMN", help="A stage's treatment. Repeat it for each, in order of time.")
+    ] = None,
     model: Annotated[
-        list[str], Option(metavar="FORMULA", help="A stage's model, such as 'A1 * (age + weight)'. One for each stage.")
-    ],
+        list[str] | None,
+        Option(metavar="FORMULA", help="A stage's model, such as 'A1 * (age + weight)'. One for each."),
+    ] = None,
     options_by: Annotated[
         list[str] | None,
         Option(
@@ -104,9 +108,9 @@ def fit(
         from hardcmdp.reporting.style import check_suffix
 
         check_suffix(plot)
-        if not probability:
+        if not (probability or design):
             raise UsageError(NO_PLOT)
-    result = hardcmdp.fit_table(treatments=treatment, models=model, probabilities=probability, **given)
+    result = hardcmdp.fit_table(treatments=treatment or (), models=model or (), probabilities=probability, **given)
     if out is not None:
         result.write(out)
     if plot is not None:

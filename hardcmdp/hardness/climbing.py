@@ -4,6 +4,7 @@ A problem on which more than δ of the runs fail at M has m* > M. So the search 
 it makes runs at one size, which it raises for as long as they fail.
 """
 
+import functools
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -13,7 +14,7 @@ import numpy as np
 from cmaes import CMA
 
 from hardcmdp import checks
-from hardcmdp.arrays import Floats
+from hardcmdp.arrays import Floats, chunks
 from hardcmdp.hardness.space import Space
 from hardcmdp.measuring import runs
 from hardcmdp.measuring.curve import Tally
@@ -65,8 +66,10 @@ class Judge:
     cap: float | None
     softened: bool = False
 
-    def __call__(self, work: tuple[Mapping[str, Any], int, int]) -> Tried:
-        parameters, size, seed = work
+    def each(self, size: int, seed: int, entrants: Sequence[Mapping[str, Any]]) -> list[Tried]:
+        return [self._try(parameters, size, seed) for parameters in entrants]
+
+    def _try(self, parameters: Mapping[str, Any], size: int, seed: int) -> Tried:
         try:
             experiment = replace(self.setting, params={**self.setting.params, **parameters}).experiment()
             if self.softened:
@@ -110,9 +113,9 @@ def climb(
 
     def heat(judge: Judge, entrants: Sequence[Mapping[str, Any]], size: int) -> list[Tried]:
         """Its seed is drawn from 2⁶³, so it is never the one that the winner is measured with."""
-        own = int(rng.integers(2**63))
-        placed = dict(workers.map(judge, [(one, size, own) for one in entrants]))
-        return [placed[place] for place in range(len(entrants))]
+        parts = [entrants[part] for part in chunks(len(entrants), 1, workers.share(len(entrants)))]
+        placed = dict(workers.map(functools.partial(judge.each, size, int(rng.integers(2**63))), parts))
+        return [tried for place in range(len(parts)) for tried in placed[place]]
 
     while spent + POPULATION <= budget:
         if leg != (leg := len(LEGS) * spent // budget) or optimiser is None:

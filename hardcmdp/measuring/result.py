@@ -143,6 +143,8 @@ class Measurement:
         if self.lockstep and self.m_low is not None:
             point = next((point for point in self.curve if point.m == self.m_star), self.curve[-1])
             notes.append(f"Cumulative regret after {point.m:,} episodes: {_cumulative(point)}.")
+        if self.env == "Design" and self.m_low is not None:
+            notes.append("The interval covers simulation error only, and takes the design's effects to be right.")
         return notes
 
     def _truth(self) -> str:

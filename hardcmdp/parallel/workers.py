@@ -39,6 +39,10 @@ class Workers(contextlib.ExitStack):
             self._cluster = self.enter_context(Cluster(self._scheduler))
         return self
 
+    def share(self, count: int) -> int:
+        """How many of some quick items to send as one: a local worker's share, or one, to fill any cluster."""
+        return 1 if self._cluster else -(-count // self.jobs)
+
     def map(
         self, function: Callable[[Item], Result], items: Sequence[Item], patient: bool = True
     ) -> Iterator[tuple[int, Result]]:

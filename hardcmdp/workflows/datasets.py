@@ -72,8 +72,10 @@ def _spec(construction: Construction, env: Any, params: Mapping[str, Any]) -> En
     kind, known = type(catalogue.unhidden(construction)), catalogue.env_id(construction)
     if kind.__module__.startswith("hardcmdp."):
         defaults = {field.name: field.default for field in dataclasses.fields(kind)}
-        own = {key: value for key, value in construction.parameters().items() if repr(value) != repr(defaults.get(key))}
-        kwargs = {"construction": f"{kind.__module__}:{kind.__name__}", **own, **params}
+        stated = construction.definition() if construction.is_design else construction.parameters()
+        own = {key: value for key, value in stated.items() if repr(value) != repr(defaults.get(key))}
+        others = {key: value for key, value in params.items() if key in stated or key not in construction.parameters()}
+        kwargs = {"construction": f"{kind.__module__}:{kind.__name__}", **own, **others}
     else:
         kwargs = {"construction": _path(env), **params}
     env_id = f"{registry.NAMESPACE}/{known}" if known in registry.CONSTRUCTIONS else f"{known}-v0"

@@ -58,12 +58,15 @@ def sample(
     rng = np.random.default_rng(checks.seed("seed", seed))
     drawn = draw(source, functools.partial(construction.variants, model), (1, count), rng)
     batch = drawn.batch(view)
+    if not (len(batch.actions) or wide):
+        raise checks.UsageError(f"all {count:,} participants dropped out. Draw more, or lower the design's dropout")
     if minari is not None:
         datasets.create(batch, minari, env, params or {})
     if out is not None and suffix == ".npz":
         files.write(Path(out), _npz(batch))
     elif out is not None:
-        files.write(Path(out), (_wide(drawn) if wide else _long(batch, view)).to_csv(index=False, lineterminator="\n"))
+        table = (_designed if construction.is_design else _wide)(drawn) if wide else _long(batch, view)
+        files.write(Path(out), table.to_csv(index=False, lineterminator="\n"))
     return batch
 
 
@@ -95,6 +98,24 @@ def _wide(drawn: Episodes[Trial]) -> pd.DataFrame:
             f"A{stage}": treatment.mask((treatment == 0) & (trial.n_actions == 2)),
             f"R{stage}": _tidy(reward[0]),
         }
+    return pd.DataFrame(columns)
+
+
+def _designed(drawn: Episodes[Any]) -> pd.DataFrame:
+    """In the design's own names and labels. All is blank from the stage before which a participant dropped out."""
+    protocol, last = drawn.construction.protocol, drawn.steps[-1]
+    known = drawn.construction.known(last.following[0])
+    named = [[*(one.name for one in stage.observed), stage.treatment] for stage in protocol.stages]
+    attended, columns = np.asarray(drawn.attended)[0], {}
+    for stage, names in enumerate(named):
+        for name in names:
+            if labels := protocol.scope[name]:
+                texts = [files.as_text(one) if isinstance(one, str) else f"{one:g}" for one in labels]
+                cells = np.array([*texts, None])[known[name].astype(int)]
+            else:
+                cells = _tidy(known[name]).astype(object)
+            columns[name] = np.where(attended > stage, cells, np.array(None))
+    columns[protocol.outcome.name] = np.where(drawn.stayed[0], _tidy(last.reward[0]).astype(object), np.array(None))
     return pd.DataFrame(columns)
 
 

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from hardcmdp.arrays import Bools, Floats, Ints
 from hardcmdp.checks import UsageError
+from hardcmdp.formulas import quoted
 
 # "None" is absent on purpose: among words it is a common name for a control arm.
 BLANKS = {"", "na", "n/a", "n.a", "n.a.", "#n/a", "#na", "<na>", "nan", "null", "#null!", "missing", ".", "?"}
@@ -69,6 +70,13 @@ class Labels:
     """The labels as the table holds them: the numbers of a DataFrame's numeric column, else the names."""
     keys: list[float | str]
     notes: list[str]
+
+    def filled(self, name: str) -> "Labels":
+        """With one more label for the blanks, if there are any."""
+        if self.codes.min(initial=0) >= 0:
+            return self
+        longer: Any = {part: [*getattr(self, part), name] for part in ("names", "values", "keys")}
+        return replace(self, codes=self.codes % (len(self.names) + 1), **longer)
 
     def position(self, label: object) -> int:
         """Of a label that is named elsewhere, in any spelling; -1 if it is not here."""
@@ -241,11 +249,6 @@ class Column:
             f"{self.name} is not a usable number in {name_rows(faulty.rows)}, such as {reprlib.repr(example)}. "
             f"Write plain, finite numbers, without units or thousands separators.{remedy}"
         )
-
-
-def quoted(name: str) -> str:
-    """A column's name as a formula spells it."""
-    return name if name.replace(".", "_").isidentifier() and name != "Intercept" else f"`{name}`"
 
 
 def _blank(spellings: NDArray[Any]) -> Bools:

@@ -8,7 +8,6 @@ arithmetic and the functions listed here, so no text of the table can run, or be
 # mypy: disable-error-code="import-untyped"
 
 import ast
-import math
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -19,7 +18,6 @@ from formulaic import Formula, SimpleFormula
 from formulaic.errors import FormulaicError
 from formulaic.parser.types import Factor, Term
 
-from hardcmdp.analysis.reading.cells import number, quoted
 from hardcmdp.checks import UsageError
 
 NUMPY = {name: getattr(np, name) for name in ("abs", "exp", "log", "log2", "log10", "log1p", "sqrt")}
@@ -86,7 +84,7 @@ class Model:
                 return Factor(self._placeholder(Variable(self._column(ast.unparse(name)), "labels")))
             # A comparison stands alone: pandas would add truth values as logic, and take an undefined one as false.
             case ast.Call(ast.Name("I"), [ast.Compare(ast.Name() | ast.Attribute() as name, [sign], [bound])], []) if (
-                not math.isnan(number(ast.unparse(bound)))
+                re.fullmatch(r"[-+]?\d[\d.]*(e[-+]?\d+)?", ast.unparse(bound))
             ):
                 node.args = [ast.Compare(self._number(name), [sign], [bound])]
             case ast.Call():
@@ -124,6 +122,11 @@ class Model:
         for column, hidden in self._backticked.items():
             reason = reason.replace(hidden, f"`{column}`")
         return UsageError(f"cannot use the model {self.text!r}: {reason}")
+
+
+def quoted(name: str) -> str:
+    """A column's name as a formula spells it."""
+    return name if name.replace(".", "_").isidentifier() and name != "Intercept" else f"`{name}`"
 
 
 def _is_small(setting: ast.expr) -> bool:

@@ -1,0 +1,154 @@
+"""A design file's tables, checked and turned into stages. docs/designs.md lists the keys."""
+
+import keyword
+import reprlib
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hardcmdp import checks
+from hardcmdp.arrays import Ints
+from hardcmdp.envs.designs.expressions import FUNCTIONS, Expression, Known, Label, Mistake, Scope
+from hardcmdp.envs.designs.variables import Variable, labelled
+from hardcmdp.formulas import Model
+
+RESERVED = ("model", "history", "encoding", "hidden", "path", "render_mode", "construction", "num_envs")
+"""Arguments of `gym.make`, which a parameter would hide."""
+MAX_NAMES = 200
+
+
+class Offer(NamedTuple):
+    """What is open after the histories in which `when` holds, and no earlier offer's does."""
+
+    when: Expression
+    labels: tuple[Label, ...]
+    probabilities: Sequence[float]
+
+
+class Stage(NamedTuple):
+    key: str
+    observed: list[Variable]
+    """At the first stage, the baseline too."""
+    treatment: str
+    labels: tuple[Label, ...]
+    """Action a is the a-th of these."""
+    randomized: Expression
+    offers: list[Offer]
+    dropout: Expression | None
+    model: Model
+
+    def locate(self, known: Known, size: int) -> Ints:
+        """[size] each one's offer, or one past the last for those who get no treatment."""
+        place, waiting = np.full(size, len(self.offers)), np.ones(size, bool) & (self.randomized(known) != 0)
+        for at, offer in enumerate(self.offers):
+            holds = waiting & (offer.when(known) != 0)
+            place[holds] = at
+            waiting &= ~holds
+        if waiting.any():
+            fault = "for some who are randomized, no `when` holds. End the list with a `choose` that has no `when`"
+            raise Mistake(f"{self.key}.options", fault)
+        return place
+
+
+class Protocol:
+    def __init__(self, tables: Any) -> None:
+        tables = _table("the design", tables, ["stage", "outcome"], ["parameters", "baseline"])
+        self.scope: dict[str, tuple[Label, ...] | None] = {}
+        self.parameters = {}
+        for name, value in _table("parameters", tables.get("parameters", {})).items():
+            self.parameters[name] = np.float64(checks.real(f"parameters.{name}", value, -1e100, 1e100))
+            self._declare(f"parameters.{name}", name, None, RESERVED)
+        baseline = self._variables("baseline", tables.get("baseline", {}))
+        if not (isinstance(tables["stage"], list) and tables["stage"]):
+            raise Mistake("stage", "write each stage under [[stage]], with two brackets")
+        self.stages: list[Stage] = []
+        for number, table in enumerate(tables["stage"], 1):
+            self.stages.append(self._stage(f"stage[{number}]", table, baseline * (number == 1)))
+        self.columns = [name for name in self.scope if name not in self.parameters]
+        """The variables and treatments, in order of time."""
+        if len(_table("outcome", tables["outcome"])) != 1:
+            raise Mistake("outcome", "must define exactly one variable, of which larger values are better")
+        (self.outcome,) = self._variables("outcome", tables["outcome"])
+        if any(isinstance(label, str) for label in self.outcome.labels or ()):
+            raise Mistake(self.outcome.key, "the labels of an outcome must be numbers")
+
+    def _stage(self, key: str, given: Any, baseline: list[Variable]) -> Stage:
+        optional = ["observe", "probabilities", "randomized", "dropout"]
+        table = _table(key, given, ["treatment", "options", "model"], optional)
+        observed = baseline + self._variables(f"{key}.observe", table.get("observe", {}))
+        scope, treatment = dict(self.scope), table["treatment"]
+        offers = self._offers(key, table, scope)
+        labels = tuple(dict.fromkeys(label for offer in offers for label in offer.labels))
+        self._declare(f"{key}.treatment", treatment, labelled(f"{key}.options", list(labels)))
+        randomized = Expression(f"{key}.randomized", table.get("randomized", 1), scope)
+        dropout = Expression(f"{key}.dropout", table["dropout"], scope, (0, 1)) if "dropout" in table else None
+        return Stage(key, observed, treatment, labels, randomized, offers, dropout, self._model(key, table))
+
+    def _offers(self, stage: str, table: Mapping[str, Any], scope: Scope) -> list[Offer]:
+        options, offers = table["options"], []
+        depends = isinstance(options, list) and any(isinstance(one, Mapping) for one in options)
+        for number, given in enumerate(options if depends else [{"choose": options}], 1):
+            key = f"{stage}.options" + f"[{number}]" * depends
+            offer = _table(key, given, ["choose"], ["when", "probabilities"])
+            labels = labelled(key + ".choose" * depends, offer["choose"])
+            owner = offer if "probabilities" in offer or len(labels) == 1 else table
+            law = self._law(f"{key if owner is offer else stage}.probabilities", owner.get("probabilities"), labels)
+            offers.append(Offer(Expression(f"{key}.when", offer.get("when", 1), scope), labels, law))
+        if all(len(offer.labels) < 2 for offer in offers):
+            raise Mistake(f"{stage}.options", "a stage must offer somebody two treatments or more")
+        return offers
+
+    def _law(self, key: str, given: Any, labels: tuple[Label, ...]) -> list[float]:
+        if given is None:
+            return [1 / len(labels)] * len(labels)
+        if isinstance(given, Mapping) and given:
+            named = dict(zip(labelled(key, list(given)), given.values(), strict=True))
+            given = [named[label] for label in labels] if named.keys() >= set(labels) else given
+        if not (isinstance(given, list) and len(given) == len(labels)):
+            raise Mistake(key, f"must give one number for each of {list(labels)}, not {reprlib.repr(given)}")
+        scope = dict.fromkeys(self.parameters)
+        law = [Expression(key, chance, scope, (1e-9, 1))(self.parameters) for chance in given]
+        return list(map(float, checks.distribution(key, law)))
+
+    def _model(self, stage: str, table: Mapping[str, Any]) -> Model:
+        try:
+            if not isinstance(table["model"], str):
+                raise checks.UsageError("must be a formula in quotes, such as 'A1 * age'")
+            model = Model(table["model"], [*(earlier.treatment for earlier in self.stages), table["treatment"]])
+            for name in model.columns:
+                checks.choice(
+                    "column, or one that is not yet observed,",
+                    name,
+                    [n for n in self.scope if n not in self.parameters],
+                )
+            if table["treatment"] not in model.columns:
+                raise checks.UsageError(f"it leaves out its own treatment, {table['treatment']}")
+        except checks.UsageError as error:
+            raise Mistake(f"{stage}.model", str(error)) from None
+        return model
+
+    def _variables(self, key: str, table: Any) -> list[Variable]:
+        found = []
+        for name, given in _table(key, table).items():
+            found.append(Variable(f"{key}.{name}", given, dict(self.scope)))
+            self._declare(f"{key}.{name}", name, found[-1].labels)
+        return found
+
+    def _declare(self, key: str, name: Any, labels: tuple[Label, ...] | None, reserved: Sequence[str] = ()) -> None:
+        if not (isinstance(name, str) and name.isidentifier()) or keyword.iskeyword(name):
+            raise Mistake(key, f"{reprlib.repr(name)} is no name. Use letters, digits and _, with a letter first")
+        if name.casefold() in map(str.casefold, self.scope) or name in (*reserved, *FUNCTIONS):
+            raise Mistake(key, f"the name {name} is taken. Choose another")
+        self.scope[name] = labels
+        checks.size(f"{key}: the number of names", len(self.scope), MAX_NAMES, "Use fewer")
+
+
+def _table(key: str, given: Any, needed: Sequence[str] = (), optional: Sequence[str] = ()) -> Mapping[str, Any]:
+    if not isinstance(given, Mapping):
+        raise Mistake(key, f"must be a table of keys and values, not {reprlib.repr(given)}")
+    for name in given if needed else ():
+        checks.choice(f"key of {key}:", name, [*needed, *optional])
+    for name in (name for name in needed if name not in given):
+        raise Mistake(key, f"the key {name} is missing")
+    return given
