@@ -24,6 +24,7 @@ from .workflows.compare import compare as compare
 from .workflows.guarantees import guarantees as guarantees
 from .workflows.hardest import hardest as hardest
 from .workflows.inventory import inventory as inventory
+from .workflows.load import load as load
 from .workflows.measure import measure as measure
 from .workflows.run import run as run
 from .workflows.sample import sample as sample

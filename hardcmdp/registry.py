@@ -33,6 +33,11 @@ CONSTRUCTIONS = {
     "Smart-v0": "hardcmdp.envs.trials.smart:Smart",
     "RandomTrial-v0": "hardcmdp.envs.trials.enumerated:RandomTrial",
 }
+FROM_THE_PAPER = {
+    *("Tree-v0", "Derangement-v0", "NeedleTree-v0", "PermutationTree-v0", "IndependentTree-v0"),
+    *("PermutationBandit-v0", "FirstRoundBandit-v0", "Shattered-v0"),
+}
+"""Those of Nair & Doshi-Velez. The rest are ours."""
 
 
 def register(env_id: str, construction: Any) -> None:

@@ -6,6 +6,7 @@ from functools import partial
 import hardcmdp
 from hardcmdp.bounds import nair
 from hardcmdp.studykit import Panel, Rate, Setting, Study, Sweep
+from hardcmdp.studykit.theorems import UNION
 
 
 def sweeps(
@@ -20,9 +21,11 @@ def sweeps(
         Rate("Theorem A.2 if ε_FF = 0", "upper", upper, nair.theorem_a_2_samples, says=explicit, constants=True),
     ]
     corollary = Rate("Corollary 5.3.1", "upper", upper, says="model-based learning needs m = O(C·L⁶·ln(L|H|/δ)/ε²)")
+    model, fqi = (Setting("NeedleTree-v0", name, concentratability=fixed) for name in ("model-based", "fqi"))
+    factor = UNION if variable == "horizon" else None
     return [
-        Sweep(Setting("NeedleTree-v0", "model-based", concentratability=fixed), variable, values, [*floor, corollary]),
-        Sweep(Setting("NeedleTree-v0", "fqi", concentratability=fixed), variable, values, ceilings),
+        Sweep(model, variable, values, [*floor, corollary], factor=factor),
+        Sweep(fqi, variable, values, ceilings, factor=factor),
         Sweep(Setting("NeedleTree-v0", "dpl", data="expert"), variable, values, label="dpl, expert data"),
     ]
 

@@ -1,6 +1,8 @@
 """Nair & Doshi-Velez, Theorem 5.2: contexts cost samples when each has its own model, and otherwise nothing."""
 
+from dataclasses import replace
 from math import log
+from typing import Any
 
 import hardcmdp
 from hardcmdp.bounds import nair
@@ -29,10 +31,12 @@ BY_LEAVES = [
     Sweep(NEEDLE, "horizon", DEPTHS, label="NeedleTree, |Θ| = 1", axis=leaves, factor=UNION),
 ]
 BY_CONTEXTS = [Sweep(OWN, "n_contexts", CONTEXTS, [APART], label="IndependentTree")]
-FQI = Setting("IndependentTree-v0", "fqi")
+WIDTHS = [2, 4, 8, 16, 32]
+FIXED: Any = {"params": {"horizon": 2}, "concentratability": 2100}
+FQI = Setting("IndependentTree-v0", "fqi", {"horizon": 2, "n_actions": 8}, concentratability=2100)
 BY_MODELS = [
-    Sweep(SHARED, "horizon", DEPTHS, label="PermutationTree", axis=log_models),
-    Sweep(NEEDLE, "horizon", DEPTHS, label="NeedleTree", axis=log_models),
+    Sweep(replace(SHARED, **FIXED), "n_actions", WIDTHS, label="PermutationTree", axis=log_models),
+    Sweep(replace(NEEDLE, **FIXED), "n_actions", WIDTHS, label="NeedleTree", axis=log_models),
     Sweep(FQI, "n_contexts", CONTEXTS, [LOG_MODELS], label="IndependentTree, fqi", axis=log_models),
 ]
 
@@ -42,10 +46,11 @@ STUDY = Study(
     [
         Panel("One model for all contexts", "Leaves K", BY_LEAVES),
         Panel("A model for each context (K = 8)", "Contexts |Θ|", BY_CONTEXTS),
-        Panel("The class's size alone does not decide", "ln |H|", BY_MODELS),
+        Panel("The class's size (C = 2,100, L = 2)", "Log of the number of models, ln |H|", BY_MODELS),
     ],
-    "The learner is model-based unless named, on iid data. PermutationTree needs what the one-context NeedleTree "
-    "needs, so its growth comes from the leaves, and C with them. The trees' F is not complete.",
+    "The learner is model-based unless named, on iid data. In (a), μ is uniform, so C grows with the leaves. In (c), C "
+    "is fixed, and the class grows with the leaves of the first two trees and with the contexts of the third. The "
+    "trees' Q-functions are not a complete class.",
 )
 
 if __name__ == "__main__":

@@ -8,17 +8,18 @@ HORIZONS = list(range(4, 19))
 SAYS = "m = O(C·L⁶·ln(L|F|/δ)/ε²)"
 
 
-def sweep(learner: str, label: str, claim: Rate, **options: str) -> Sweep:
+def sweep(learner: str, label: str, *claims: Rate, **options: str) -> Sweep:
     setting = Setting("FqiTrap-v0", learner, options=options, epsilon=0.4, truth="worst")
-    return Sweep(setting, "horizon", HORIZONS, [claim], label=label)
+    return Sweep(setting, "horizon", HORIZONS, claims, label=label)
 
 
 REALIZABLE = Rate("Theorem 5.3", "upper", None, nair.theorem_5_3, says=f"with Q* in F, {SAYS}")
 COMPLETE = Rate("Theorem 5.3", "upper", None, nair.theorem_5_3, says=f"with a complete F, {SAYS}")
 MODELS = Rate("Corollary 5.3.1", "upper", None, nair.corollary_5_3_1, says="m = O(C·L⁶·ln(L|H|/δ)/ε²)")
+EXPLICIT = Rate("Theorem A.2", "upper", None, nair.theorem_a_2_samples, says="the same, with constants", constants=True)
 SWEEPS = [
-    sweep("fqi", "fqi over F", REALIZABLE),
-    sweep("fqi", "fqi over all tables", COMPLETE, functions="tabular"),
+    sweep("fqi", "fqi over two functions", REALIZABLE),
+    sweep("fqi", "fqi over all tables", COMPLETE, EXPLICIT, functions="tabular"),
     sweep("model-based", "model-based", MODELS),
 ]
 
@@ -26,8 +27,10 @@ STUDY = Study(
     "fqi_completeness",
     "Is realizability enough for fitted Q-iteration?",
     [Panel("FqiTrap, ε = 0.4", "Horizon L", SWEEPS, scales=("linear", "log"))],
-    "C = 3(L + 4), and F, of two functions, holds Q*, but ε_FF = 7/(9C) is not 0. The tables are a complete class; "
-    "they are held to the bound for two functions, which is the stricter.",
+    "F, the class of two functions, holds the true Q-function. It is not complete: the backup of a member can fall "
+    "outside it, by ε_FF = 7/(9C), where C = 3(L + 4). All tables are a complete class; they are held to the bound for "
+    "two functions, which is the stricter. Theorem 5.3 has no constant, so no crossing is observed: it is refuted by "
+    "this slope and by the argument in the manual's errata, if section 5.3.1 is read as asking only that F hold Q*.",
 )
 
 if __name__ == "__main__":

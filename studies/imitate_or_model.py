@@ -60,7 +60,9 @@ TREE = [
         Setting("RotationTree-v0", "model-based", epsilon=0.025), "concentratability", COVERAGES, [PRICE], precision=3
     ),
 ]
-MAP = [Values(f"{shortfall(angle):.2g}", "Dosing-v0", duel(angle), [1, 4, 16, 64, 256]) for angle in (0.0, 0.2, 0.8)]
+MAP = [
+    Values(f"{shortfall(angle):.2g}", "Dosing-v0", duel(angle), [1, 4, 16, 64, 256, 1024]) for angle in (0.0, 0.2, 0.8)
+]
 
 STUDY = Study(
     "imitate_or_model",

@@ -9,17 +9,21 @@ import hardcmdp
 from hardcmdp.arrays import Floats, Ints
 from hardcmdp.bounds import nair
 from hardcmdp.studykit import Level, Panel, Rate, Setting, Study, Sweep, Values
+from hardcmdp.studykit.theorems import in_dimension
 
 COINS = {"coin kept": False, "coin redrawn": True}
 
 
-def upper(n_contexts: int, horizon: int, epsilon: float, delta: float) -> float:
-    return nair.theorem_4_1(dimension=n_contexts, n_actions=2, horizon=horizon, epsilon=epsilon, delta=delta)
+def upper(n_contexts: int, horizon: int, epsilon: float, delta: float, corrected: bool = False) -> float:
+    return nair.theorem_4_1(
+        dimension=n_contexts, n_actions=2, horizon=horizon, epsilon=epsilon, delta=delta, corrected=corrected
+    )
 
 
 def panel(title: str, x: str, variable: str, values: Sequence[float], exponent: float) -> Panel:
     says = "m = O(d/ε² · (ln(d/(εL)) + (d/L)·ln(LA) + L²·ln(1/δ)))"
     claims = [Rate("Theorem 4.1", "upper", exponent, upper, says=says)]
+    claims = in_dimension(claims[0], upper) if variable == "n_contexts" else claims
     settings = {label: Setting("NoisyExpert-v0", "dpl", {"redraw": on}, against="class") for label, on in COINS.items()}
     return Panel(
         title, x, [Sweep(one, variable, values, claims, label=f"dpl, {label}") for label, one in settings.items()]
@@ -50,7 +54,7 @@ LEMMA = [
         ("Lemma A.0.2, corrected", "a sign for each trajectory"),
     ]
 ]
-SIDES = Values("left side", "NoisyExpert-v0 with a fair coin", lemma, [1, 2, 5, 10, 20, 50, 100], LEMMA)
+SIDES = Values("the true deviation", "NoisyExpert-v0 with a fair coin", lemma, [1, 2, 5, 10, 20, 50, 100], LEMMA)
 
 STUDY = Study(
     "imitation_agnostic",

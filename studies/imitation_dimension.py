@@ -41,7 +41,9 @@ STUDY = Study(
     "imitation_dimension",
     "What does imitation need when it must generalize to new contexts?",
     [
-        Panel("Dimension (L = 2, ε = 0.1)", "Dimension d", sweeps("dimension", [2, 4, 8, 16, 32, 64], imitation(1, 1))),
+        Panel(
+            "Dimension (L = 2, ε = 0.1)", "Dimension d", sweeps("dimension", [2, 4, 8, 16, 32, 64], imitation(1, None))
+        ),
         Panel("Horizon (d = 4, ε = 0.1)", "Horizon L", sweeps("horizon", [2, 3, 4, 6, 11, 21, 41], imitation(1, 6))),
         Panel(
             "Accuracy (d = 4, L = 2)",

@@ -6,39 +6,29 @@ from math import log
 import hardcmdp
 from hardcmdp.bounds import nair
 from hardcmdp.studykit import Panel, Rate, Setting, Study, Sweep
+from hardcmdp.studykit.theorems import imitation
 
 SETTING = Setting("Shattered-v0", "dpl", {"n_contexts": 21})
 DIMENSIONS = [20 * 2**k + 1 for k in range(6)]
 ENOUGH = "L·ln(|Π|/δ)/ε trajectories are enough"
 
 
-def lower(n_contexts: int, horizon: int, epsilon: float, delta: float) -> float:
-    return nair.theorem_4_3(dimension=n_contexts, horizon=horizon, epsilon=epsilon, delta=delta)
-
-
-def upper(n_contexts: int, n_actions: int, horizon: int, epsilon: float, delta: float) -> float:
-    return nair.theorem_4_2(dimension=n_contexts, n_actions=n_actions, horizon=horizon, epsilon=epsilon, delta=delta)
-
-
 def finite(n_models: int, horizon: int, epsilon: float, delta: float) -> float:
     return nair.finite_policy_class(log_policies=log(n_models), horizon=horizon, epsilon=epsilon, delta=delta)
 
 
-def claims(low: float, high: float) -> list[Rate]:
-    return [
-        Rate("Theorem 4.3", "lower", low, lower, says="m = Ω(L(d + ln(1/δ))/ε)"),
-        Rate("Theorem 4.2", "upper", high, upper, says="m = O(L⁴d/ε² · (ln(Ld/ε) + (d/L)·ln(LA) + L²·ln(1/δ)))"),
-        Rate("Theorem 4.2, for a finite class", "upper", low, finite, says=ENOUGH, constants=True),
-    ]
+def claims(low: float, high: float | None) -> list[Rate]:
+    sharpened = Rate("Theorem 4.2, for a finite class", "upper", low, finite, says=ENOUGH, constants=True)
+    return [*imitation(low, high), sharpened]
 
 
-def panel(title: str, x: str, variable: str, values: Sequence[float], low: float, high: float) -> Panel:
+def panel(title: str, x: str, variable: str, values: Sequence[float], low: float, high: float | None) -> Panel:
     return Panel(title, x, [Sweep(SETTING, variable, values, claims(low, high))])
 
 
-def confidence(contexts: int, judged: list[Rate]) -> Panel:
+def confidence(contexts: int) -> Panel:
     setting = Setting("Shattered-v0", "dpl", {"n_contexts": contexts})
-    sweep = Sweep(setting, "delta", [0.3, 0.1, 0.03, 0.01, 0.003, 0.001], judged, precision=0.3)
+    sweep = Sweep(setting, "delta", [0.3, 0.1, 0.03, 0.01, 0.003, 0.001], claims(1, 1), precision=0.3)
     return Panel(
         f"Confidence (d = {contexts}, L = 11, ε = 0.1)", "Failure probability δ", [sweep], scales=("log", "linear")
     )
@@ -49,13 +39,14 @@ STUDY = Study(
     "Where between its two bounds does imitation lie?",
     [
         panel("Horizon (d = 21, ε = 0.1)", "Horizon L", "horizon", [10 * 2**k + 1 for k in range(6)], 1, 6),
-        panel("Dimension (L = 11, ε = 0.1)", "Natarajan dimension d", "n_contexts", DIMENSIONS, 1, 2),
+        panel("Dimension (L = 11, ε = 0.1)", "Natarajan dimension d", "n_contexts", DIMENSIONS, 1, None),
         panel("Accuracy (d = 21, L = 11)", "Accuracy ε", "epsilon", [0.2 / 2**k for k in range(7)], -1, -2),
-        confidence(2, claims(1, 1)),
-        confidence(21, []),
+        confidence(2),
+        confidence(21),
     ],
-    "The construction is Shattered, whose expert is optimal. The rate in δ is judged at d = 2, since the term ln(1/δ) "
-    "leads only once it passes d. At d = 21 the curve still bends over this range, and its power is below 1.",
+    "The construction is Shattered, whose expert is optimal. The bound for a finite class is ours. The claim on δ was "
+    "first set at d = 21, and moved to d = 2 after seeing the data; both rows are listed. At d = 21, ln(1/δ) stays "
+    "below d over the whole range, so the curve still bends, and a bound in d + ln(1/δ) fixes no power there.",
 )
 
 if __name__ == "__main__":

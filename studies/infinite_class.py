@@ -44,7 +44,7 @@ STUDY = Study(
     "infinite_class",
     "Does a model-based learner need more as its class grows to a continuum?",
     [
-        Panel("Size of the class (ε = 0.025)", "ln |H|", SIZES),
+        Panel("Size of the class (ε = 0.025)", "Log of the number of models, ln |H|", SIZES),
         Panel("Coverage, in the continuum", "Concentratability C", [COVERAGE]),
         Panel("Accuracy, in the continuum", "Accuracy ε", [ACCURACY]),
     ],

@@ -48,7 +48,7 @@ STUDY = Study(
             y="cumulative regret",
         ),
     ],
-    "In (a) to (c), ε = 0.2. An episode of a tree tries one leaf, where a simulator's context allows L. ucbvi learns "
+    "In (a) to (c), ε = 0.2. An episode of a tree tries one leaf, where a simulator's context allows L. Optimism learns "
     "each context apart, and the other three know the class of models. In (d) each point is a pass of its own.",
 )
 

@@ -3,7 +3,7 @@
 import hardcmdp
 from hardcmdp.bounds import nair
 from hardcmdp.studykit import Panel, Rate, Setting, Study, Sweep
-from hardcmdp.studykit.theorems import ROUNDS, UNION, bandit
+from hardcmdp.studykit.theorems import UNION, bandit
 
 PASSIVE = Setting("PermutationBandit-v0", "model-based", {"n_arms": 16}, data="iid")
 ACTIVE = Setting("PermutationBandit-v0", "halving", {"n_arms": 16}, data="active")
@@ -15,7 +15,7 @@ CONTEXTS = Rate("Theorem 5.2, |Θ|", "lower", 1, nair.theorem_5_2_contexts, says
 
 BY_ARMS = [
     Sweep(PASSIVE, "n_arms", ARMS, bandit("A.2.2", 1), factor=UNION),
-    Sweep(ACTIVE, "n_arms", ARMS, [*bandit("A.2.2", 1), CONTEXTS], factor=ROUNDS),
+    Sweep(ACTIVE, "n_arms", ARMS, [*bandit("A.2.2", 1), CONTEXTS], factor=UNION),
 ]
 BY_HORIZON = [Sweep(setting, "horizon", HORIZONS, bandit("A.2.2", -1)) for setting in (PASSIVE, ACTIVE)]
 BY_ACCURACY = [Sweep(setting, "epsilon", ACCURACIES, bandit("A.2.2", -2)) for setting in (PASSIVE, ACTIVE)]
@@ -28,7 +28,8 @@ STUDY = Study(
         Panel("Horizon (K = 16, ε = 0.1)", "Pulls in a context L", BY_HORIZON),
         Panel("Accuracy (K = 16, L = 4)", "Accuracy ε", BY_ACCURACY),
     ],
-    "model-based has iid data, and halving picks its own pairs. Regret is per pull.",
+    "The model-based learner has iid data, and sequential halving picks its own pulls. Regret is per pull. The sharp "
+    "form is ours: the paper's proof, stopped one step before its last relaxation.",
 )
 
 if __name__ == "__main__":

@@ -77,7 +77,7 @@ STUDY = Study(
         Panel("Mixed data (L = 6)", "The expert's share of the actions", MIXED, scales=("category", "log")),
     ],
     "The problem is NeedleTree. In (a) and (b) it has four leaves, of which leaf 0 is the good one, except in the "
-    "worst model, whose good leaf is a rare one. In (b), lcb steepens as C* nears C, since the other leaves then "
+    "worst model, whose good leaf is a rare one. In (b), pessimism steepens as C* nears C, since the other leaves then "
     "compete with the good one, which (a) shows to cost a factor of about 6. The series at C = 10⁷ was added after "
     "seeing that.",
 )

@@ -1,8 +1,16 @@
 """Murphy, Theorems 1 and 2: the bounds grow as ε⁻⁴ and ε⁻², and the truth depends on the margin."""
 
+from scipy.special import ndtri
+
 import hardcmdp
-from hardcmdp.studykit import Panel, Setting, Study, Sweep
+from hardcmdp.studykit import Panel, Rate, Setting, Study, Sweep
 from hardcmdp.studykit.theorems import q_learning
+
+
+def normal_tail(gap: float, delta: float) -> float:
+    """Both cues' effects must have the right sign. Each is a mean of n/2 terms with standard deviation ½."""
+    return float(ndtri((1 - delta) ** 0.5) ** 2 / (2 * gap**2))
+
 
 CUE = Setting("Cue-v0", "batch-q")
 COVARIATE = Setting("Covariate-v0", "batch-q", {"dimension": 1})
@@ -12,7 +20,9 @@ CLAIMS = q_learning(-4, -2)
 
 SHRINKING = Sweep(CUE, "epsilon", ACCURACIES, CLAIMS, also=lambda epsilon: {"gap": 1.5 * epsilon})
 MARGIN = Sweep(COVARIATE, "epsilon", [0.0025 / 2**k for k in range(5)], CLAIMS)
-CONFIDENCE = Sweep(NARROW, "delta", [0.1, 0.03, 0.01, 0.003, 0.001, 0.0003], q_learning(1, 1), precision=0.4)
+TAIL = Rate("A normal tail", "equal", None, normal_tail, says="n* is z²/(2·gap²), where z is the tail's quantile")
+DELTAS = [0.1, 0.03, 0.01, 0.003, 0.001, 0.0003]
+CONFIDENCE = Sweep(NARROW, "delta", DELTAS, [*q_learning(1, 1), TAIL], precision=0.4)
 
 STUDY = Study(
     "q_accuracy",
@@ -24,7 +34,9 @@ STUDY = Study(
         Panel("Confidence: Cue, gap = 0.015", "Failure probability δ", [CONFIDENCE], scales=("log", "linear")),
     ],
     "ε is the regret allowed. The theorems' own ε is that over 12√L in Theorem 1, and over 8 in Theorem 2. "
-    "A normal tail has a factor 1/√n, which lifts the fitted power of ln(1/δ) a little above its limit of 1.",
+    "The rows of (d) are all one measurement. An exact normal tail, fitted on the same values of δ, also has a power "
+    "of ln(1/δ) above its limit of 1, which is why the theorems' rows cannot be settled there. That prediction was "
+    "added after seeing the data, and has no free parameter.",
 )
 
 if __name__ == "__main__":

@@ -41,12 +41,27 @@ STUDY = Study(
     "smart_sample_size",
     "How many participants does a two-stage trial need?",
     [
-        Panel("For regret ≤ ε, nine times in ten", "Example", NEEDS, y_label=NEEDED, scales=("category", "symlog")),
-        Panel("Bias at n = 300", "Example", BIAS, y="bias", y_label=f"Bias {OF_A_1}", scales=("category", "linear")),
+        Panel(
+            "For regret ≤ ε, nine times in ten",
+            "Example (see the note)",
+            NEEDS,
+            y_label=NEEDED,
+            scales=("category", "symlog"),
+        ),
+        Panel(
+            "Bias at n = 300",
+            "Example (see the note)",
+            BIAS,
+            y="bias",
+            y_label=f"Bias {OF_A_1}",
+            scales=("category", "linear"),
+        ),
         Panel("Bias in example 3", "Participants n", FADING, y="shortfall", y_label=f"Downward bias {OF_A_1}"),
     ],
-    "The outcome is unbounded, so Murphy's bounds do not apply. "
-    "Where every regime is within ε, n* is 0. The smaller ε is below the effects of 0.01 in examples 2, 4 and C.",
+    "The examples are Smart's nine presets, which differ in who gains from the second treatment. In 1 nobody does; in "
+    "3 and B half of the participants do not, and in 5 a quarter. 2, 4 and C repeat 1, 3 and B with an effect of 0.01 "
+    "in place of 0. In 6 and A everybody's effect is clear. Where every regime is within ε, n* is 0, and the smaller "
+    "ε is below those effects of 0.01. The outcome is unbounded, so Murphy's bounds do not apply.",
 )
 
 if __name__ == "__main__":

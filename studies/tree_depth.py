@@ -1,11 +1,11 @@
-"""Nair & Doshi-Velez, Theorem 5.2: the tree needs as many samples as it has leaves, and C does not multiply that."""
+"""Nair & Doshi-Velez, Theorem 5.2: a tree needs as many samples as it has leaves, and C times that only with contexts."""
 
 from functools import partial
 
 import hardcmdp
 from hardcmdp.bounds import nair
 from hardcmdp.studykit import Panel, Rate, Setting, Study, Sweep
-from hardcmdp.studykit.theorems import ROUNDS, UNION
+from hardcmdp.studykit.theorems import UNION
 
 LEAVES = Rate("Theorem 5.2, A^L", "lower", None, nair.theorem_5_2_depth, says="m = Ω(A^L/(Lε²))")
 LAST = nair.theorem_5_2_concentratability
@@ -19,19 +19,35 @@ def sweeps(variable: str, values: list[int], **params: int) -> list[Sweep]:
     passive, active = (Setting("NeedleTree-v0", learner, params) for learner in ("model-based", "halving"))
     return [
         Sweep(passive, variable, values, [PRINTED, MENDED], factor=UNION),
-        Sweep(active, variable, values, [LEAVES], factor=ROUNDS),
+        Sweep(active, variable, values, [LEAVES], factor=UNION),
     ]
 
+
+CONTEXTS = Sweep(
+    Setting("IndependentTree-v0", "model-based"),
+    "horizon",
+    range(3, 9),
+    [PRINTED],
+    also=lambda horizon: {"n_contexts": 2 ** (horizon - 1)},
+    factor=UNION,
+)
 
 STUDY = Study(
     "tree_depth",
     "How does the tree's size set the samples needed?",
     [
-        Panel("Depth (A = 2)", "Horizon L", sweeps("horizon", list(range(3, 12))), scales=("linear", "log")),
-        Panel("Width (L = 2)", "Actions A", sweeps("n_actions", [4, 8, 16, 32, 64, 128], horizon=2)),
+        Panel(
+            "The paper's tree: depth (A = 2)",
+            "Horizon L",
+            sweeps("horizon", list(range(3, 12))),
+            scales=("linear", "log"),
+        ),
+        Panel("The paper's tree: width (L = 2)", "Actions A", sweeps("n_actions", [4, 8, 16, 32, 64, 128], horizon=2)),
+        Panel("K unrelated contexts (A = 2)", "Horizon L", [CONTEXTS], scales=("linear", "log")),
     ],
+    "(a) and (b) are NeedleTree, and (c) is IndependentTree with as many contexts as leaves. "
     "μ is uniform, so C = |S|·A grows with the tree. A^L is read as the number of leaves K. "
-    "model-based has iid data, and halving picks its own pairs.",
+    "The model-based learner has iid data, and sequential halving picks its own pairs.",
 )
 
 if __name__ == "__main__":

@@ -74,14 +74,14 @@ def case(number: int, rng: np.random.Generator, sides: Sides) -> dict[str, float
     return dict(zip(("left", "right"), sides(exact, q, other, start, rng), strict=True))
 
 
-def panel(source: str, side: str, says: str, **lemmas: Sides) -> Panel:
+def panel(source: str, side: str, says: str, axes: tuple[str, str], **lemmas: Sides) -> Panel:
     claims = [Level(source, side, "left", "right", says=says)]
     series = [
         Values(label.replace("_", " "), "RandomTrial-v0", partial(case, sides=sides), range(200), claims)
         for label, sides in lemmas.items()
     ]
     scale = "log" if side == "upper" else "linear"
-    return Panel(source, "Right side", series, y="left", y_label="Left side", against="right", scales=(scale, scale))
+    return Panel(source, axes[1], series, y="left", y_label=axes[0], against="right", scales=(scale, scale))
 
 
 NORMS = {"absolute_errors": partial(lemma_2, power=1), "squared_errors": partial(lemma_2, power=2)}
@@ -89,13 +89,37 @@ STUDY = Study(
     "value_lemmas",
     "Do the lemmas behind Murphy's theorems hold, and how closely?",
     [
-        panel("Murphy, Lemma 1", "equal", "V_π̃ − V_π = −E_π Σ μ_π̃", random_trials=lemma_1),
-        panel("Murphy, Lemma A1", "equal", "importance weights turn E into E_π", random_trials=lemma_a1),
-        panel("Murphy, Lemma 2", "upper", "|V_π̃ − V_π| is bounded by the Q-functions' errors", **NORMS),
-        panel("Murphy, average error", "upper", "∫(V* − V_π) dF ≤ M·E[V* − V_π]", random_trials=average_error),
+        panel(
+            "Murphy, Lemma 1",
+            "equal",
+            "V_π̃ − V_π = −E_π Σ μ_π̃",
+            ("Difference in value", "Sum of advantages"),
+            random_trials=lemma_1,
+        ),
+        panel(
+            "Murphy, Lemma A1",
+            "equal",
+            "importance weights turn E into E_π",
+            ("Mean under the policy", "Importance-weighted mean"),
+            random_trials=lemma_a1,
+        ),
+        panel(
+            "Murphy, Lemma 2",
+            "upper",
+            "|V_π̃ − V_π| is bounded by the Q-functions' errors",
+            ("Difference in value", "Bound from the errors in Q"),
+            **NORMS,
+        ),
+        panel(
+            "Murphy, average error",
+            "upper",
+            "∫(V* − V_π) dF ≤ M·E[V* − V_π]",
+            ("Regret in another mix of patients", "M × the regret in the data's mix"),
+            random_trials=average_error,
+        ),
     ],
     "Each series has 200 random cases, and both sides of each are exact. "
-    "A case whose left side is 0 cannot show on log axes.",
+    "A case whose difference or regret is 0 cannot show on log axes.",
 )
 
 if __name__ == "__main__":

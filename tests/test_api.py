@@ -20,6 +20,7 @@ from hardcmdp.measuring.comparison import Comparison
 from hardcmdp.measuring.result import Point
 from hardcmdp.reporting.scores import Scores
 from hardcmdp.workflows.guarantees import Guarantees
+from hardcmdp.workflows.load import Results
 
 KERNEL = "outcomes check start context_law assign expert name optimal_value value regret"
 METHODS = {
@@ -57,6 +58,7 @@ def interface():
     for result in (Point, Guarantees, Scores, TableFit, Hardest):
         names = [field.name for field in dataclasses.fields(result) if not field.name.startswith("_")]
         yield f"{result.__name__}: {' '.join(names)}"
+    yield f"Results: {' '.join(Results._fields)}"
     found = hardcmdp.inventory()
     yield from (f"{item['id']} {item['parameters']}" for item in found["environments"])
     yield from (f"learner {item['name']} {item['data']} {item['options']}" for item in found["learners"])

@@ -17,7 +17,7 @@ pages = pytest.mark.parametrize("page", PAGES, ids=[page.name for page in PAGES]
 
 @pages
 def test_the_examples(page, tmp_path, pinned):
-    """A block that begins "# name.py" or "# name.toml" is a file. ```sh blocks install or start things, and are not run."""
+    """A block that begins "# name.py" or "# name.toml" is a file. ```sh blocks install things, and are not run."""
     environment = os.environ | {
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
         "MINARI_DATASETS_PATH": str(tmp_path / "minari"),

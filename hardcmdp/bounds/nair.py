@@ -30,16 +30,20 @@ __all__ = [
 
 
 @checked
-def theorem_4_1(*, dimension: int, n_actions: int, horizon: int, epsilon: float, delta: float) -> float:
-    """O(·) trajectories for direct policy learning to reach excess classification error ε."""
-    capacity = _capacity(dimension, n_actions, horizon, delta)
+def theorem_4_1(
+    *, dimension: int, n_actions: int, horizon: int, epsilon: float, delta: float, corrected: bool = False
+) -> float:
+    """O(·) trajectories for direct policy learning to reach excess classification error ε. Corrected, it has no d²."""
+    capacity = _capacity(1 if corrected else dimension, n_actions, horizon, delta)
     return dimension / epsilon**2 * max(0.0, log(dimension / (epsilon * horizon)) + capacity)
 
 
 @checked
-def theorem_4_2(*, dimension: int, n_actions: int, horizon: int, epsilon: float, delta: float) -> float:
-    """O(·) trajectories for direct policy learning to reach regret ε against the expert."""
-    capacity = _capacity(dimension, n_actions, horizon, delta)
+def theorem_4_2(
+    *, dimension: int, n_actions: int, horizon: int, epsilon: float, delta: float, corrected: bool = False
+) -> float:
+    """O(·) trajectories for direct policy learning to reach regret ε against the expert. Corrected, it has no d²."""
+    capacity = _capacity(1 if corrected else dimension, n_actions, horizon, delta)
     return horizon**4 * dimension / epsilon**2 * max(0.0, log(horizon * dimension / epsilon) + capacity)
 
 
@@ -94,7 +98,7 @@ def theorem_5_2_contexts(*, n_contexts: int, horizon: int, epsilon: float) -> fl
 def theorem_5_2_concentratability(
     *, concentratability: float, n_leaves: int, horizon: int, epsilon: float, corrected: bool = False
 ) -> float:
-    """Ω(C·A^L/(Lε²)) for passive data. C already counts the leaves, so corrected it is Ω(C/(Lε²))."""
+    """Ω(C·A^L/(Lε²)) for passive data. On the paper's tree C counts the leaves: `corrected` is Ω(C/(Lε²))."""
     return concentratability * (1 if corrected else n_leaves) / (horizon * epsilon**2)
 
 

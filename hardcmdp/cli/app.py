@@ -59,6 +59,7 @@ def list_all(as_json: flags.Json = False) -> None:
                 f"{k}={json.dumps(v, default=str)}" for k, v in item.get("parameters", item.get("options", {})).items()
             )
             uses = "".join(f"  [{key}: {', '.join(item[key])}]" for key in ("data", "features") if key in item)
+            uses += f"  [{item['whose']}]" if "whose" in item else ""
             print(f"  {item['name']}{f'({settings})' if settings else ''}{uses}\n      {item['summary']}")
     return None
 
@@ -83,7 +84,10 @@ def run(
 ) -> None:
     """Run studies, and write their counts, figures and ledger. The same command resumes an interrupted run."""
     given = flags.keywords(locals(), "context", "studies")
-    _summarise(hardcmdp.run([context.obj] * (context.obj is not None) + (studies or []), **given, progress=True), out)
+    from hardcmdp.workflows.run import Scripted
+
+    own: list[Any] = [] if context.obj is None else [Scripted(context.obj)]
+    _summarise(hardcmdp.run(own + (studies or []), **given, progress=True), out)
 
 
 @app.command()
@@ -156,6 +160,6 @@ app.command()(fit)
 
 def _summarise(rows: list[dict[str, Any]], out: Path) -> None:
     for study in dict.fromkeys(row["study"] for row in rows):
-        verdicts = collections.Counter(row["verdict"] for row in rows if row["study"] == study)
+        verdicts = collections.Counter(row["in_words"] for row in rows if row["study"] == study)
         print(f"{study}: {', '.join(f'{count} {verdict}' for verdict, count in verdicts.most_common())}")
     print(f"The figures and the ledger are in {out}. Open {out / 'report.html'}")

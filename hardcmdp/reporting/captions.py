@@ -3,10 +3,11 @@
 import math
 from typing import NamedTuple
 
-from hardcmdp.reporting.style import decimals, number
+from hardcmdp.reporting.style import decimals, number, worded
 from hardcmdp.studykit.claims import Rate
 from hardcmdp.studykit.verdicts import CONTRADICTED, INCONCLUSIVE, MARGIN, SLACK, TIGHT, Finding
 
+WORDS = {TIGHT: "rate matches, or attained", SLACK: SLACK, CONTRADICTED: CONTRADICTED, INCONCLUSIVE: INCONCLUSIVE}
 FOLLOWS = {
     TIGHT: f"The measured rate is the claim's, within {MARGIN}.",
     SLACK: "The measurement is on the claim's side, at a different rate.",
@@ -21,13 +22,10 @@ FOLLOWS_FOR_A_LEVEL = {
 }
 AVERAGED = 'This is an average over models, and the claim is about the worst. Measure it with truth="worst".'
 DOES_NOT = {
-    (
-        "lower",
-        TIGHT,
-    ): "One learner cannot prove a bound on all learners: this shows only that its rate cannot be raised here.",
-    ("lower", SLACK): "The bound may still be tight: a better learner might reach it.",
+    ("lower", TIGHT): "That the bound holds for all learners: only that its rate cannot be raised here.",
+    ("lower", SLACK): "That the bound can be raised: a better learner might reach it.",
     ("upper", TIGHT): "That the bound holds on every problem: this is one construction.",
-    ("upper", SLACK): "That the bound can be improved in general: it may be tight on other problems.",
+    ("upper", SLACK): "That the bound can be improved in general: other problems may reach it.",
     ("equal", TIGHT): "Anything beyond this construction and the range measured.",
 }
 
@@ -37,6 +35,11 @@ class Caption(NamedTuple):
     measured: str
     follows: str
     does_not: str
+
+
+def spoken(verdict: str, of_a_rate: bool) -> str:
+    """The stored word, tight, would be read as a claim on the constants too."""
+    return verdict if verdict != TIGHT else "rate matches" if of_a_rate else "attained"
 
 
 def caption(finding: Finding) -> Caption:
@@ -66,7 +69,7 @@ def interval(finding: Finding) -> str:
 def _rate(finding: Finding) -> str:
     line = finding.line
     if math.isnan(finding.measured.value):
-        return f"On {line.construction}, {line.label} gave too few points with an estimate to fit a rate."
+        return f"On {line.construction}, {worded(line.label)} gave too few points with an estimate to fit a rate."
     kinds = {
         "power": "has exponent",
         "exponential": "grows, in logs, at the rate",
@@ -74,7 +77,7 @@ def _rate(finding: Finding) -> str:
     }
     first, last = line.x[line.judged()[[0, -1]]]
     text = (
-        f"On {line.construction}, with {line.label}, {line.panel.y} {kinds[str(line.growth)]} {interval(finding)} "
+        f"On {line.construction}, with {worded(line.label)}, {line.panel.y} {kinds[str(line.growth)]} {interval(finding)} "
         f"from {number(first)} to {number(last)} in “{line.panel.x}”, "
         f"where {decimals(finding.predicted)} is predicted."
     )
@@ -100,4 +103,4 @@ def _level(finding: Finding) -> str:
     assert not isinstance(claim, Rate)
     where = f"At the last point, {number(line.x[-1])}" if claim.limit else f"At the worst of {len(line.values)} points"
     ratio = f"the ratio of “{claim.quantity}” to what is claimed is {interval(finding)}"
-    return f"{where}, on {line.construction} ({line.label}), {ratio}."
+    return f"{where}, on {line.construction} ({worded(line.label)}), {ratio}."

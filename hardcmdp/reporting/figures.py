@@ -1,5 +1,6 @@
 """A study's figure."""
 
+import string
 import textwrap
 
 from matplotlib.figure import Figure
@@ -14,20 +15,29 @@ HEAD, TITLE, STRIP, GAP, HEIGHT, LABELS, ENTRY = 0.42, 0.3, 0.85, 0.1, 2.2, 0.5,
 
 def study_figure(record: Record) -> Figure:
     """Call it, and save the figure, within `style.theme()`."""
-    count = len(record.panels)
+    letters = [f"({letter}) " for letter in string.ascii_lowercase] if len(record.panels) > 1 else [""]
+    return _figure(record.study.title, record.panels, letters)
+
+
+def findings_figure(chosen: list[list[Line]]) -> Figure:
+    return _figure("The findings, one panel each", chosen, [f"{place}. " for place in range(1, len(chosen) + 1)])
+
+
+def _figure(heading: str, every: list[list[Line]], names: list[str]) -> Figure:
+    count = len(every)
     across = 2 if count == 4 else min(count, 3)
-    rows = [record.panels[first : first + across] for first in range(0, count, across)]
+    rows = [every[first : first + across] for first in range(0, count, across)]
     width = WIDTH if count > 1 else 4.3
     size = across * (LEFT + width + RIGHT), HEAD + sum(map(_height, rows))
     figure = Figure(figsize=size)
-    title = textwrap.fill(record.study.title, int(size[0] * 11.5))
+    title = textwrap.fill(heading, int(size[0] * 11.5))
     figure.text(0.5, 1 - HEAD / 2 / size[1], title, ha="center", va="center", size=10, weight="bold")
 
     def place(left: float, top: float, height: float) -> tuple[float, float, float, float]:
         return left / size[0], 1 - (top + height) / size[1], width / size[0], height / size[1]
 
-    sources = list(dict.fromkeys(bound.source for lines in record.panels for bound in panels.bounds(lines)))
-    top, letters = HEAD, iter("abcdefghijklmnopqrstuvwxyz")
+    sources = list(dict.fromkeys(bound.source for lines in every for bound in panels.bounds(lines)))
+    top, letters = HEAD, iter(names)
     for row in rows:
         room = (STRIP + GAP) * any(map(_split, row))
         for column, lines in enumerate(row):
@@ -37,12 +47,15 @@ def study_figure(record: Record) -> Figure:
             handles = panels.draw(lines, sources, axes, upper)
             if upper:
                 upper.tick_params(labelbottom=False, bottom=False)
-                upper.spines.bottom.set_linestyle((0, (1, 3)))
-                upper.set_ylabel("Bounds")
+                upper.spines.bottom.set_visible(False)
+                upper.set(ylabel="Bounds", facecolor="0.965")
+                for part, height in ((upper, 0), (axes, 1)):  # the usual slashes of a broken axis
+                    part.plot(
+                        0, height, "k", marker=[(-1, -0.5), (1, 0.5)], ms=8, transform=part.transAxes, clip_on=False
+                    )
                 upper.margins(y=0.15)
                 style.readable(upper.yaxis, 4)
-            letter = f"({next(letters)}) " if count > 1 else ""
-            (upper or axes).set_title(letter + lines[0].panel.title, loc="left", x=-0.4 / width)
+            (upper or axes).set_title(next(letters) + lines[0].panel.title, loc="left", x=-0.4 / width)
             corner = (left - 0.55) / size[0], 1 - (top + TITLE + room + HEIGHT + LABELS) / size[1]
             figure.legend(
                 handles,

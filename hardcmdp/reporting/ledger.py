@@ -5,20 +5,43 @@ import io
 import math
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from hardcmdp import files
-from hardcmdp.reporting import captions, style
+from hardcmdp.reporting import captions, statements, style
+from hardcmdp.studies import NAMES
 from hardcmdp.studykit.claims import Rate
-from hardcmdp.studykit.verdicts import Finding
+from hardcmdp.studykit.record import Record
+from hardcmdp.studykit.verdicts import CONTRADICTED, INCONCLUSIVE, MARGIN, SLACK, TIGHT, Finding, findings
 
-HEADS = "Claim,Study,Construction,Learner,Variable,Predicted,Measured,Bound / measured,Verdict".split(",")  # noqa: SIM905
+HEADS = "Claim,Study,Whose,Construction,Learner,Variable,Predicted,Measured,Bound / measured,Verdict".split(",")  # noqa: SIM905
+LEAST = ["claim", "study", "variable", "predicted", "measured", "low", "high", "verdict", "whose"]
+KEY = {
+    "Whose": f"“{statements.PRINTED}” or “{statements.CORRECTED}” for a statement of the two papers; “ours” for a claim "
+    "of this package, which neither paper makes",
+    "Predicted, Measured": "an exponent, or the growth of a logarithm with each step, with its 95% interval; or the worst "
+    "ratio of a quantity to its bound. Where a logarithm is divided out, the raw exponent follows",
+    "Bound / measured": "where they are closest, if the bound has constants",
+    "rate matches": f"the exponents agree within {MARGIN}, however far apart the constants are. Stored as “{TIGHT}”",
+    "attained": f"an identity or an inequality holds, and is reached. Stored as “{TIGHT}”",
+    SLACK: "the measurement is on the claim's side, at another rate or level",
+    CONTRADICTED: "the measurement is on the wrong side, beyond its interval and the margin",
+    INCONCLUSIVE: "the interval is too wide to tell",
+    **{f"({mark})": f"{meaning}. The row is not counted" for mark, meaning in statements.MARKS.items()},
+}
 
 
 class Entry(NamedTuple):
     study: str
     finding: Finding
+    statement: statements.Statement | None = None
+    whose: str = statements.THEIRS
+    mark: str = ""
+
+    @property
+    def in_words(self) -> str:
+        return captions.spoken(self.finding.verdict, isinstance(self.finding.claim, Rate))
 
     @property
     def anchor(self) -> str:
@@ -47,6 +70,10 @@ class Entry(NamedTuple):
             "verdict": verdict,
             "statement": claim.says,
             "truth": line.truth if line.data else "",
+            "whose": self.whose,
+            "tests": self.statement.name if self.statement else "",
+            "mark": self.mark,
+            "in_words": self.in_words,
         }
 
     def cells(self) -> list[str]:
@@ -56,21 +83,42 @@ class Entry(NamedTuple):
         if rate and self.finding.line.direction < 0:
             sign = {"≥": "≤", "≤": "≥"}.get(sign, sign)
         predicted = f"{sign} {style.decimals(row['predicted'])}" if rate else f"ratio {sign} 1"
-        names = [row[key] for key in ("claim", "study", "construction", "learner", "variable")]
-        return [*names, predicted, captions.interval(self.finding), style.number(row["bound_ratio"], 2), row["verdict"]]
+        line, measured = self.finding.line, captions.interval(self.finding)
+        measured += f"; {style.decimals(row['raw'])} before dividing by {line.factor}" * bool(row["divided_by"])
+        names = [row["claim"], self.study, self.whose, line.construction, style.worded(line.label), line.panel.x]
+        verdict = self.in_words + f" ({self.mark})" * bool(self.mark)
+        return [*names, predicted, measured, style.number(row["bound_ratio"], 2), verdict]
 
 
-def as_csv(entries: Sequence[Entry]) -> str:
+def entries_of(record: Record) -> list[Entry]:
+    found = [(line.key, finding) for line in record.lines for finding in findings(line)]
+    if record.name not in NAMES or record.command:
+        return [Entry(record.name, finding) for _, finding in found]
+    return [
+        Entry(
+            record.name,
+            finding,
+            *statements.attribution(finding.claim.source),
+            statements.mark(record.name, key, finding.claim.source),
+        )
+        for key, finding in found
+    ]
+
+
+def as_csv(rows: Sequence[Mapping[str, Any]], least: Sequence[str], digits: int) -> str:
+    """`least` are the columns if there are no rows."""
+
     def cell(value: Any) -> str:
-        if isinstance(value, str):
-            return files.as_text(value)
-        return "" if math.isnan(value) else f"{round(value, 9) + 0.0:.4g}" if abs(value) < 1e6 else f"{value:.4g}"
+        if isinstance(value, str | int):
+            return files.as_text(str(value))
+        return (
+            "" if math.isnan(value) else f"{round(value, digits + 5) + 0.0 if abs(value) < 1e6 else value:.{digits}g}"
+        )
 
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    least = ["claim", "study", "variable", "predicted", "measured", "low", "high", "verdict"]
-    writer.writerow(entries[0].row() if entries else least)
-    writer.writerows(map(cell, entry.row().values()) for entry in entries)
+    writer.writerow(rows[0] if rows else least)
+    writer.writerows(map(cell, row.values()) for row in rows)
     return text.getvalue()
 
 
@@ -85,7 +133,7 @@ SYMBOLS = {
     **{sign: f"\\texttt{{\\char{ord(sign)}}}" for sign in '\\{}$^~"'},
     **{sign: f"${sign}$" for sign in "<>|*"},
     **{sign: f"$\\{name}$" for sign, name in zip("×·≥≤∞ℓΘΠΩ√εδπμηθαφ", MATH.split(), strict=True)},
-    **{"_": "\\_\\allowbreak{}", "[": "{[}", "−": "$-$", "′": "$'$", "½": "1/2"},
+    **{"_": "\\_\\allowbreak{}", "[": "{[}", "−": "$-$", "′": "$'$", "½": "1/2", "“": "``", "”": "''"},
 }
 
 

@@ -1,17 +1,22 @@
-"""Predicted against measured exponent, for every claim of a rate."""
+"""Every statement on a line of its own, with how far each measurement is from it."""
 
+import collections
 import math
+import textwrap
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from hardcmdp.reporting import style
+from hardcmdp.reporting.captions import WORDS
+from hardcmdp.reporting.ledger import Entry
+from hardcmdp.reporting.outcomes import outcomes
+from hardcmdp.reporting.statements import THEIRS
 from hardcmdp.studykit import verdicts
 from hardcmdp.studykit.claims import Rate
-from hardcmdp.studykit.verdicts import Finding
 
 LOOKS = {
     verdicts.TIGHT: (2, "o"),
@@ -19,47 +24,69 @@ LOOKS = {
     verdicts.CONTRADICTED: (3, "X"),
     verdicts.INCONCLUSIVE: (7, "D"),
 }
-SIDES = {
-    "(a) Lower bounds and exact rates": (("lower", "equal"), -1, "slower than a lower bound allows"),
-    "(b) Upper bounds": (("upper",), 1, "faster than\nan upper bound allows"),
-}
 
 
-def overview(findings: Sequence[Finding]) -> Figure:
-    figure = Figure(figsize=(8.6, 4.5), layout="constrained")
-    figure.suptitle("Is each theorem's rate the one that we measure?", size=10, weight="bold")
-    rated = [f for f in findings if isinstance(f.claim, Rate) and math.isfinite(f.measured.value + f.predicted)]
-    for axes, (title, (sides, wrong, words)) in zip(figure.subplots(1, 2), SIDES.items(), strict=True):
-        axes.set_title(title, loc="left")
-        axes.set(xlabel="Predicted exponent", ylabel="Measured exponent")
-        points: list[Any] = [
-            (f, *(f.line.direction * np.array([f.predicted, *f.measured]))) for f in rated if f.claim.side in sides
-        ]
-        for finding, x, y, low, high in points:
-            hue, marker = LOOKS[finding.verdict]
-            look = {"color": style.PALETTE[hue], "marker": marker, "markersize": 5.5, "markeredgecolor": "white"}
-            axes.errorbar(x, y, [[y - min(low, high)], [max(low, high) - y]], markeredgewidth=0.4, alpha=0.85, **look)
-            if finding.verdict == verdicts.CONTRADICTED:
-                beside: Any = {"xytext": (-6, 5), "ha": "right"} if wrong > 0 else {"xytext": (-8, -13), "ha": "left"}
-                axes.annotate(finding.claim.source, (x, y), textcoords="offset points", size=7, **beside)
+def overview(entries: Sequence[Entry]) -> Figure:
+    """The papers' statements with the rows that count, and then each claim of a user's studies."""
+    found = outcomes(entries)
+    groups = {outcome.statement.name: outcome.entries for outcome in found}
+    for entry in (entry for entry in entries if entry.whose == THEIRS or not found):
+        name = textwrap.shorten(entry.finding.claim.source, 40, placeholder="…")
+        groups[name] = [*groups.get(name, []), entry]
+    figure = Figure(figsize=(10, 1.7 + 0.3 * max(len(groups), 2)), layout="constrained")
+    figure.suptitle("How far is each measurement from its theorem?", size=10, weight="bold")
+    rates, sizes = figure.subplots(1, 2, sharey=True, width_ratios=[3, 2])
+    for row, group in enumerate(groups.values()):
+        _spread(rates, row, [(_room(entry), entry) for entry in group])
+        _spread(sizes, row, [(_decades(entry), entry) for entry in group])
 
-        xs, ys = ([0, 1, *(point[part] for point in points)] for part in (1, 2))
-        left, right, bottom, top = min(xs + ys) - 0.5, max(xs) * 1.15 + 1.1, min(xs + ys) - 0.5, max(ys) + 0.6
-        if right > 8:  # a few bounds are steeper than anything measured, by far
-            axes.set_xscale("symlog", linthresh=2, linscale=1.2)
-            axes.set_xticks([tick for tick in (-1, 0, 1, 2, 4, 6, 10, 20, 50) if left <= tick <= right])
-            axes.set_xlabel("Predicted exponent (compressed beyond 2)")
-        diagonal = np.linspace(left, right, 400)
-        axes.plot(diagonal, diagonal, color="0.2", linewidth=0.8, zorder=1)
-        axes.fill_between(diagonal, diagonal + wrong * verdicts.MARGIN, wrong * 100, color="#fbeee6", zorder=0)
-        corner = (0.02, 0.97, "left", "top") if wrong > 0 else (0.98, 0.03, "right", "bottom")
-        axes.text(*corner[:2], f"Shaded: {words}", ha=corner[2], va=corner[3], size=7.5, transform=axes.transAxes)
-        axes.set(xlim=(left, right), ylim=(bottom, top))
-        style.readable(axes.xaxis)
-
-    counts = {verdict: sum(f.verdict == verdict for f in rated) for verdict in LOOKS}
+    rates.set_title("(a) In its rate", loc="left")
+    rates.set_xlabel("The exponent to spare, on the claim's side (compressed beyond 1)")
+    rates.axvspan(-verdicts.MARGIN, verdicts.MARGIN, color=style.PALETTE[2], alpha=0.12, linewidth=0)
+    sizes.set_title("(b) In its size, where it has constants", loc="left")
+    sizes.set_xlabel("The factor to spare, where they are closest")
+    rates.set_yticks(range(len(groups)), list(groups))
+    rates.set_ylim(max(len(groups), 1) - 0.4, -0.6)
+    for axes, ticks in ((rates, (-10, -3, -1, -0.5, 0, 0.5, 1, 3, 10, 30)), (sizes, (-10, -1, 0, 1, 3, 10, 30, 100))):
+        low, high = axes.dataLim.intervalx if axes.lines else (0, 0)
+        low, high = min(1.4 * low, -1.1), max(1.5 * high, 1.1)
+        axes.set_xscale("symlog", linthresh=1, linscale=1.2 if axes is rates else 0.5)
+        shown = [tick for tick in ticks if low <= tick <= high]
+        axes.set_xticks(shown, [style.number(tick if axes is rates else 10.0**tick) for tick in shown])
+        axes.set_xticks([], minor=True)
+        axes.axvline(0, color="0.3", linewidth=0.7, zorder=1)
+        axes.set_xlim(low, high)
+    for row, outcome in enumerate(found):
+        colour = style.PALETTE[LOOKS[outcome.verdict][0]]
+        sizes.text(
+            1.02, row, outcome.in_words, color=colour, size=8, va="center", transform=sizes.get_yaxis_transform()
+        )
     handles = [Line2D([], [], color=style.PALETTE[hue], marker=marker, linestyle="") for hue, marker in LOOKS.values()]
-    note = "Exponents are of the variable in its growing direction (K, L, 1/ε, ln(1/δ)), or per step of an exponential"
-    labels = [f"{verdict} ({count})" for verdict, count in counts.items()]
-    figure.legend(handles, labels, loc="outside lower center", ncols=4, title=note, title_fontsize=7.5)
+    note = "Each point is a row of the ledger. Left of the line, the measurement is on the wrong side"
+    figure.legend(handles, WORDS.values(), loc="outside lower center", ncols=4, title=note, title_fontsize=7.5)
     return figure
+
+
+def _room(entry: Entry) -> float:
+    finding = entry.finding
+    excess = finding.line.direction * (finding.measured.value - finding.predicted)
+    return (-excess if finding.claim.side == "upper" else excess) if isinstance(finding.claim, Rate) else math.nan
+
+
+def _decades(entry: Entry) -> float:
+    finding = entry.finding
+    ratio = finding.ratio if isinstance(finding.claim, Rate) else 1 / (finding.measured.value or math.nan)
+    return (-1 if finding.claim.side == "lower" else 1) * math.log10(ratio) if 0 < ratio < math.inf else math.nan
+
+
+def _spread(axes: Axes, row: int, points: list[tuple[float, Entry]]) -> None:
+    """Points that would cover each other are stacked within their line."""
+    stacks = collections.defaultdict(list)
+    for x, entry in sorted((point for point in points if math.isfinite(point[0])), key=lambda point: point[0]):
+        stacks[round(6 * math.asinh(x))].append((x, entry))
+    for stack in stacks.values():
+        offsets = (np.arange(len(stack)) - (len(stack) - 1) / 2) * min(0.24, 0.7 / len(stack))
+        for (x, entry), offset in zip(stack, offsets, strict=True):
+            hue, marker = LOOKS[entry.finding.verdict]
+            size = 7 if entry.finding.verdict == verdicts.CONTRADICTED else 4.6
+            axes.plot(x, row + offset, marker, color=style.PALETTE[hue], ms=size, mec="white", mew=0.4)

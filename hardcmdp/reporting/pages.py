@@ -2,6 +2,7 @@
 
 import base64
 import collections
+import functools
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -10,8 +11,7 @@ import jinja2
 
 from hardcmdp import files, studies
 from hardcmdp.measuring.curve import count_runs
-from hardcmdp.reporting import captions, ledger, style
-from hardcmdp.reporting.overview import LOOKS
+from hardcmdp.reporting import answers, captions, ledger, outcomes, style
 from hardcmdp.studykit.record import Line, Record
 
 
@@ -29,13 +29,18 @@ def render(template: str, out: Path, records: Sequence[Record], entries: Sequenc
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters |= {"markdown": ledger.markdown, "latex": ledger.latex}
+    environment.filters |= {"markdown": ledger.markdown, "latex": ledger.latex, "worded": style.worded}
     counted = collections.Counter(entry.finding.verdict for entry in entries)
     return environment.get_template(template).render(
         records=records,
         entries=entries,
         heads=ledger.HEADS,
-        tally={verdict: counted[verdict] for verdict in LOOKS},
+        key=ledger.KEY,
+        tally={verdict: (words, counted[verdict]) for verdict, words in captions.WORDS.items()},
+        headlines=answers.headlines(records),
+        answer=functools.partial(answers.answer, entries=entries),
+        outcomes=outcomes.outcomes(entries),
+        count=outcomes.count,
         caption=captions.caption,
         embed=embed,
         command=_command,
@@ -44,8 +49,9 @@ def render(template: str, out: Path, records: Sequence[Record], entries: Sequenc
 
 
 def _command(record: Record) -> str:
-    start = f"hardcmdp run {record.name}" if record.name in studies.NAMES else f"python {record.name}.py"
-    return f"{start} --seed {record.seed} --precision {record.precision:g} --fresh"
+    """Where a user's script is not known, its place is left for them to fill."""
+    study = record.name if record.name in studies.NAMES else "YOUR_SCRIPT.py"
+    return record.command or f"hardcmdp run {study} --seed {record.seed} --precision {record.precision:g} --fresh"
 
 
 def _estimates(record: Record, line: Line) -> list[dict[str, Any]]:

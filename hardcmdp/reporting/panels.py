@@ -22,14 +22,16 @@ Y_LABELS = {
     "cumulative regret": "Cumulative regret",
 }
 INKS = ("0.1", "0.55", "#8c5a2b", "#6a4c93", "0.75")
-SIZES = (6, 4.2, 3.6)
-"""Of the first series' markers, the second's and the rest, so that those which coincide all show."""
+SIDES = {"upper": "upper bound", "lower": "lower bound", "equal": "predicted"}
+CLEARANCE = 1.8
+"""A bound that is only a slope is drawn this many times beyond the data, and each next one as many times further."""
 ASTRONOMIC = {"log": 1e4, "symlog": 1e4, "linear": 20}
 """On each scale, a bound this many times above every measurement goes on an axis of its own."""
 
 
 class Bound(NamedTuple):
     source: str
+    side: str
     x: Floats
     y: Floats
     anchored: bool
@@ -37,32 +39,40 @@ class Bound(NamedTuple):
 
     @property
     def label(self) -> str:
-        return self.source + " (slope only)" * self.anchored
+        return f"{self.source} ({SIDES[self.side]}{', slope only' * self.anchored})"
 
 
 @derived
 def _bounds(line: Line) -> list[Bound]:
-    """A series' bounds. One without constants is only a slope, and is anchored where the series is first judged."""
-    found, measured = [], line.points(line.panel.y).value
+    """A series' bounds. One without constants is only a slope, and here it just touches the series, from its side."""
+    found, (measured, _, _, censored) = [], line.points(line.panel.y)
     for claim in line.claims:
         if claim.bound is None or (isinstance(claim, Level) and claim.quantity != line.panel.y):
             continue
         y, anchored = line.points(str(claim.bound)).value, isinstance(claim, Rate) and not claim.constants
-        if anchored and not len(line.judged()):
+        usable = ~censored & (measured > 0) & (y > 0)
+        if anchored and not (len(line.judged()) and usable.any()):
             continue
         if anchored:
-            y = y * (measured / y)[line.judged()[0]]
-        astronomic = not anchored and bool((y > ASTRONOMIC[line.panel.scales[1]] * measured).all())
-        found.append(Bound(claim.source, line.x, np.where(y > 0, y, np.nan), anchored, astronomic and y.min() > 0))
+            touching: Any = {"upper": np.max, "lower": np.min, "equal": np.median}[claim.side]
+            y = y * touching(measured[usable] / y[usable])
+        astronomic = not anchored and bool((y > ASTRONOMIC[line.panel.scales[1]] * measured).all()) and y.min() > 0
+        found.append(Bound(claim.source, claim.side, line.x, np.where(y > 0, y, np.nan), anchored, astronomic))
     return found
 
 
 def bounds(lines: list[Line]) -> list[Bound]:
-    """Each source's bound once, as the first series to claim it has it."""
+    """Each source's bound once: as the first series to claim it has it, or for a slope the one that clears them all."""
     found: dict[str, Bound] = {}
     for bound in (bound for line in lines if not line.panel.against for bound in _bounds(line)):
         if bound.anchored or not any(np.array_equal(bound.y, other.y) for other in found.values()):
-            found.setdefault(bound.source, bound)
+            first = found.setdefault(bound.source, bound)
+            if bound.anchored and np.array_equal(first.x, bound.x):
+                found[bound.source] = (min if bound.side == "lower" else max)(first, bound, key=lambda one: one.y[-1])
+    step = CLEARANCE if lines[0].panel.scales[1] == "log" else 1.15
+    for side, sign in (("upper", 1), ("lower", -1)):
+        for place, bound in enumerate((one for one in list(found.values()) if one.anchored and one.side == side), 1):
+            found[bound.source] = bound._replace(y=bound.y * step ** (sign * place))
     return list(found.values())
 
 
@@ -70,10 +80,10 @@ def labels(lines: list[Line]) -> list[str]:
     """The legend's entries, wrapped to a panel's width."""
     if lines[0].panel.look == "map":
         return [f"{lines[0].panel.y}: {side}" for side in ("above 0", "below 0", "not clearly either")]
-    entries = [line.label + _rate_text(line) + f"\nNote: {line.caveat}" * bool(line.caveat) for line in lines] + [
-        bound.label for bound in bounds(lines)
-    ]
+    entries = [style.worded(one.label) + _rate_text(one) + f"\nNote: {one.caveat}" * bool(one.caveat) for one in lines]
+    entries += [bound.label for bound in bounds(lines)]
     entries += ["Equality"] * bool(lines[0].panel.against) + ["Censored: m* is larger"] * _censored(lines)
+    entries += ["Series that coincide are set side by side"] * any(_ranks(lines))
     return ["\n".join(textwrap.fill(part, 52) for part in entry.split("\n")) for entry in entries]
 
 
@@ -89,13 +99,20 @@ def draw(lines: list[Line], sources: list[str], axes: Axes, upper: Axes | None =
     axes.set_ylabel(panel.y_label or names.get(panel.y, panel.y))
     seen: collections.Counter[str] = collections.Counter()
     handles = []
-    for place, line in enumerate(lines):
-        size = 3 if panel.against else SIZES[min(place + (len(lines) == 1), 2)]
-        look = {"color": style.colour(line.learner), "marker": style.MARKERS[place % 6], "markersize": size}
-        look |= {"markerfacecolor": "white", "markeredgewidth": 0.9} if seen[line.learner] % 2 else {}
+    alike = len(lines) > 2 and len({line.learner for line in lines}) == 1  # then colour tells the series apart
+    for place, (line, rank) in enumerate(zip(lines, _ranks(lines), strict=True)):
+        colour = style.PALETTE[(0, 1, 2, 4, 7, 9)[place % 6]] if alike and place else style.colour(line.learner)
+        colour = style.PALETTE[9] if alike and place and colour == style.colour(line.learner) else colour
+        look = {"color": colour, "marker": style.MARKERS[place % 6], "markersize": 3 if panel.against else 4.2}
+        look |= {"markerfacecolor": "white", "markeredgewidth": 0.9} if seen[line.learner] % 2 and not alike else {}
         seen[line.learner] += 1
-        shift = 0.25 * (place - (len(lines) - 1) / 2) * (x_scale == "category")
-        handles.append(_scatter(line, axes, look) if panel.against else _series(line, axes, look, shift))
+        if x_scale == "category":
+            x = line.x + min(0.25, 0.6 / len(lines)) * (place - (len(lines) - 1) / 2)
+        elif x_scale == "log":
+            x = line.x * (line.x.max() / line.x.min()) ** (0.028 * rank) if rank else line.x
+        else:
+            x = line.x + np.ptp(line.x) * 0.028 * rank
+        handles.append(_scatter(line, axes, look) if panel.against else _series(line, axes, look, x))
 
     measured = axes.get_ylim()
     for bound in bounds(lines):
@@ -109,6 +126,8 @@ def draw(lines: list[Line], sources: list[str], axes: Axes, upper: Axes | None =
         axes.set_ylim(_limits(lines, measured, axes.get_ylim()))
     if _censored(lines):
         handles += axes.plot([], [], "k", marker="^", linestyle="")
+    if any(_ranks(lines)):
+        handles += axes.plot([], [], linestyle="")
     _ticks(lines[0], axes)
     if panel.look == "ratio" and not np.ptp(first := lines[0].points(panel.y).value):
         for line in lines[1:]:
@@ -136,6 +155,22 @@ def _map(lines: list[Line], axes: Axes) -> list[Any]:
     return [Rectangle((0, 0), 1, 1, color=colour, alpha=0.45, linewidth=0) for colour in colours]
 
 
+def _ranks(lines: list[Line]) -> list[int]:
+    """For each series, how many earlier ones it would cover at a third of its points or more."""
+    panel = lines[0].panel
+    if panel.against or panel.scales[0] == "category":
+        return [0] * len(lines)
+    heights = [line.points(panel.y).value for line in lines]
+    heights = [np.log(np.where(y > 0, y, np.nan)) if panel.scales[1] == "log" else y for y in heights]
+    points = [{x: y for x, y in zip(one.x, ys, strict=True) if y == y} for one, ys in zip(lines, heights, strict=True)]
+    near = 0.025 * np.ptp([y for one in points for y in one.values()] or [0])
+
+    def covers(one: dict[float, float], other: dict[float, float]) -> bool:
+        return 3 * sum(abs(y - other.get(x, np.inf)) <= near for x, y in one.items()) >= max(len(one), 4)
+
+    return [sum(covers(one, other) for other in points[:place]) for place, one in enumerate(points)]
+
+
 def _censored(lines: list[Line]) -> bool:
     return any(line.points(line.panel.y).censored.any() for line in lines)
 
@@ -156,8 +191,8 @@ def _limits(lines: list[Line], measured: tuple[float, float], drawn: tuple[float
     return low / widen, high * widen
 
 
-def _series(line: Line, axes: Axes, look: dict[str, Any], shift: float) -> Any:
-    x, (y, low, high, censored) = line.x + shift, line.points(line.panel.y)
+def _series(line: Line, axes: Axes, look: dict[str, Any], x: Floats) -> Any:
+    y, low, high, censored = line.points(line.panel.y)
     shown = ~censored & ((y > 0) | (axes.get_yscale() != "log"))
     errors = np.maximum([y - low, np.where(np.isfinite(high), high - y, y)], 0)[:, shown]
     joined = "" if line.panel.scales[0] == "category" or line.growth == "confidence" else "-"
@@ -203,10 +238,12 @@ def _rate_text(line: Line) -> str:
     if line.growth == "confidence":
         a, b = _affine(line)
         return f": {style.number(a)} + {style.number(b)}·ln(1/δ)\npower of ln(1/δ): {_plus_minus(raw)}"
-    text = f": {'exponent' if line.growth == 'power' else 'ln grows by'} {_plus_minus(raw)}"
-    text += " a step" * (line.growth == "exponential")
-    divided = line.rate(divided=True)
-    return text + (f"\n{_plus_minus(divided)} after dividing by {line.factor}" if line.factor and divided else "")
+    divided = line.rate(divided=True) if line.factor else None
+    if line.growth == "exponential":
+        text = f": ×{style.decimals(np.exp(raw.value))} a step"
+        return text + (f"\n×{np.exp(divided.value):.2f} after dividing by {line.factor}" if divided else "")
+    text = f": exponent {_plus_minus(raw)}"
+    return text + (f"\n{_plus_minus(divided)} after dividing by {line.factor}" if divided else "")
 
 
 def _plus_minus(fit: rates.Fit) -> str:

@@ -3,6 +3,7 @@
 import contextlib
 import io
 import math
+import re
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
@@ -21,8 +22,24 @@ from PIL import Image
 from hardcmdp import checks, files
 
 PALETTE = sns.color_palette("colorblind")
-LEARNERS = {"model-based": 0, "halving": 1, "dpl": 2, "fqi": 3, "posterior": 4, "lcb": 5, "ucbvi": 4, "psrl": 2, "": 9}
-LEARNERS |= {"batch-q": 0, "incremental-q": 1, "policy-search": 2, "batch-q with MLPRegressor": 3, "srm-q": 4}
+LEARNERS = {"model-based": 0, "halving": 1, "dpl": 2, "fqi": 3, "posterior": 4, "lcb": 4, "ucbvi": 4, "psrl": 2, "": 9}
+LEARNERS |= {"batch-q": 0, "incremental-q": 1, "policy-search": 2, "batch-q with MLPRegressor": 2, "srm-q": 4}
+LEARNERS |= {"MLPClassifier": 4}
+WORDS = {
+    "dpl": "imitation",
+    "fqi": "fitted Q-iteration",
+    "lcb": "pessimism",
+    "ucbvi": "optimism",
+    "psrl": "posterior sampling",
+    "halving": "sequential halving",
+    "posterior": "the posterior-mean model",
+    "batch-q": "batch Q-learning",
+    "incremental-q": "incremental Q-learning",
+    "srm-q": "Q-learning that picks its features",
+    "policy-search": "policy search",
+    "MLPClassifier": "imitation by a network",
+    "MLPRegressor": "a network",
+}
 DPI = 160
 MARKERS = "osD^vP"
 UNDATED: dict[str, dict[str, Any]] = {
@@ -63,6 +80,11 @@ def colour(learner: str) -> Any:
     return PALETTE[LEARNERS.get(learner, (5, 6, 8, 9)[zlib.crc32(learner.encode()) % 4])]
 
 
+def worded(label: str) -> str:
+    """A series' label, with words in place of learners' names."""
+    return re.sub(r"[\w-]+(?![\w-]| sampling|\.py)", lambda name: WORDS.get(name[0], name[0]), label)
+
+
 def number(value: float, digits: int = 3) -> str:
     """0.05, 1,024, 10⁹ or 3.2×10⁻⁵."""
     if not math.isfinite(value):
@@ -88,6 +110,9 @@ def readable(axis: Axis, most: int = 7, whole: bool = False) -> None:
         decades = math.log10(high / low)
         subs = (1.0,) if decades > 2.6 else (1.0, 3.0) if decades > 1.7 else (1.0, 2.0, 5.0)
         axis.set_major_locator(ticker.LogLocator(subs=subs, numticks=most) if decades > 0.7 else even)
+        if decades > most:  # round powers, such as 10⁵⁰ and 10¹⁰⁰
+            powers = ticker.MaxNLocator(most, steps=[1, 2, 5, 10], integer=True).tick_values(*np.log10([low, high]))
+            axis.set_major_locator(ticker.FixedLocator([10.0**power for power in powers if power < 308]))
     elif axis.get_scale() == "linear":
         axis.set_major_locator(even)
     axis.set_minor_locator(ticker.NullLocator())

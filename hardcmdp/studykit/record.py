@@ -147,6 +147,8 @@ class Record:
     precision: float
     counts: Observed
     version: str = __version__
+    command: str = ""
+    """What made it, if it is a user's study and that is known."""
 
     @property
     def name(self) -> str:

@@ -2,7 +2,7 @@
 
 import collections
 import warnings
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -51,14 +51,17 @@ def run(
     fresh: bool,
     workers: Workers,
     progress: bool,
-    shipped: Collection[str],
+    commands: Mapping[str, str | None],
 ) -> list[Journal]:
-    """Store each study that is not there yet. Returns the journals, to discard once all that follows is done too."""
+    """Store each study that is not there yet. Returns the journals, to discard once all that follows is done too.
+
+    `commands` has what makes each study, or None for one of ours.
+    """
     described = {study.name: study.describe() for study in studies}
     wanted = [
         study
         for study in studies
-        if not _finished(out / study.name, described[study.name], seed, precision, fresh, study.name in shipped)
+        if not _finished(out / study.name, described[study.name], seed, precision, fresh, commands[study.name] is None)
     ]
     journals = {
         study.name: Journal(out, study.name, [store.as_json(described[study.name]), seed, precision])
@@ -70,7 +73,8 @@ def run(
 
     def commit(name: str) -> None:
         points = [(task.key, str(task.value)) for task in everything[name]]
-        store.write(out, Record(described[name], seed, precision, {at: journals[name].counts[at] for at in points}))
+        counts = {at: journals[name].counts[at] for at in points}
+        store.write(out, Record(described[name], seed, precision, counts, command=commands[name] or ""))
 
     for name in everything.keys() - left.keys():
         commit(name)

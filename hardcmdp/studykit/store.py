@@ -64,6 +64,7 @@ def write(out: Path, record: Record) -> None:
         "version": record.version,
         "seed": record.seed,
         "precision": record.precision,
+        "command": record.command,
         "counts_sha256": _hash(table),
         "study": as_json(record.study),
     }
@@ -91,7 +92,8 @@ def read(folder: Path) -> Record:
     if manifest["study"]["name"] != folder.name:
         raise UsageError(f"{folder} holds the study {manifest['study']['name']}: give the folder that name")
     study = migration.from_format_1(manifest["study"]) if manifest["format"] == 1 else manifest["study"]
-    return Record(_study(study), manifest["seed"], manifest["precision"], counts, manifest["version"])
+    made = manifest["version"], manifest.get("command", "")
+    return Record(_study(study), manifest["seed"], manifest["precision"], counts, *made)
 
 
 def settle(folder: Path) -> None:
@@ -128,7 +130,7 @@ def _same(old: Record, new: Record) -> bool:
         rows = {
             at: [(row.quantity, row.m, row.model, row.tally[:2]) for row in rows] for at, rows in record.counts.items()
         }
-        return record.study, record.seed, record.precision, record.version, rows
+        return record.study, record.seed, record.precision, record.version, record.command, rows
 
     return exact(old) == exact(new) and all(
         math.isclose(one, other, rel_tol=1e-9, abs_tol=1e-12 * row.tally.trials)

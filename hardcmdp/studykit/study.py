@@ -7,7 +7,7 @@ from numbers import Real
 from typing import Any
 
 from hardcmdp import checks
-from hardcmdp.studykit import claims
+from hardcmdp.studykit import blanks, claims
 from hardcmdp.studykit.series import PLAYED, Described, Sweep, Values
 
 SCALES = ("log", "linear", "category"), ("log", "linear", "symlog")
@@ -36,6 +36,8 @@ class Panel:
     look: str = "lines"
     """Or "ratio", which writes each point's ratio to the first series, if that is constant; or "map", for a grid
     with a row for each series, coloured by the sign of y."""
+    finding: str = ""
+    """A sentence, with blanks as in a study's `answer`, that puts this panel at the head of the report."""
 
     def __post_init__(self) -> None:
         for scale, known in zip(self.scales, SCALES, strict=True):
@@ -64,18 +66,31 @@ class Panel:
 
 @dataclass(frozen=True)
 class Study:
-    """`name` is its folder in the results, `title` the question, and `note` what a reader must know beside it."""
+    """`name` is its folder in the results, `title` the question, and `note` what a reader must know beside it.
+
+    `answer` opens its section of the report. Blanks in it, such as {a1.rate} or {b2[-1]}, are filled from the counts.
+    """
 
     name: str
     title: str
     panels: Sequence[Panel]
     note: str = ""
+    _: KW_ONLY
+    answer: str = ""
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}", self.name):
             raise checks.UsageError(f"a study's name is a folder's: letters, digits, _ and -, not {self.name!r}")
         if not self.panels:
             raise checks.UsageError(f"the study {self.name} needs at least one panel")
+        for blank in blanks.BLANK.finditer(" ".join([self.answer, *(panel.finding for panel in self.panels)])):
+            key, fact, *points = blank.groups()
+            if fact:
+                checks.choice(f"fact in {blank[0]}:", fact, blanks.FACTS)
+            for name, place in ((key, 0), points[:2], points[2:]):
+                if name:
+                    count = len(self.series()[checks.choice(f"series in {blank[0]}:", name, self.series())].values)
+                    checks.integer(f"the place in {blank[0]}", int(place), -count, count - 1)
 
     def series(self) -> dict[str, Sweep | Values]:
         """Each series under its key: its panel's letter, and its number there."""

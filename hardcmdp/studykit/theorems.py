@@ -1,19 +1,19 @@
 """The claims that several studies make."""
 
+from dataclasses import replace
 from functools import partial
 from math import log
+from typing import Any
 
 from hardcmdp.bounds import murphy, nair
-from hardcmdp.studykit.claims import Rate
+from hardcmdp.studykit.claims import Formula, Rate
 
 UNION = ("ln(K/δ)", lambda n_variants, delta: log(n_variants / delta))
-"""The factor that a union bound over K candidates costs maximum likelihood."""
-ROUNDS = ("log₂ K", lambda n_variants: log(n_variants, 2))
-"""The factor that its rounds cost sequential halving."""
+"""What a choice among K candidates costs. It is divided out wherever a sweep changes K: see docs/method.md."""
 
 
 def bandit(source: str, exponent: float) -> list[Rate]:
-    """Appendix A.2's lower bound, as stated and one step earlier in its proof."""
+    """Appendix A.2's lower bound, as stated, and as we sharpen it by stopping one step earlier in its proof."""
     bound, per = (nair.permutation_bandit, "ε²L") if source == "A.2.2" else (nair.first_round_bandit, "ε²")
     sharp = f"m ≥ 4K(1 − δ − 1/K)²/(−ln(1 − 9ε²){'·L' if source == 'A.2.2' else ''})"
     return [
@@ -22,18 +22,33 @@ def bandit(source: str, exponent: float) -> list[Rate]:
     ]
 
 
-def imitation(lower: float, upper: float) -> list[Rate]:
-    """Theorems 4.3 and 4.2 with these exponents, on a construction whose contexts have a `dimension`."""
-    return [
-        Rate("Theorem 4.3", "lower", lower, nair.theorem_4_3, says="m = Ω(L(d + ln(1/δ))/ε)"),
-        Rate(
-            "Theorem 4.2",
-            "upper",
-            upper,
-            nair.theorem_4_2,
-            says="m = O(L⁴d/ε² · (ln(Ld/ε) + (d/L)·ln(LA) + L²·ln(1/δ)))",
-        ),
-    ]
+def in_dimension(claim: Rate, bound: Formula) -> list[Rate]:
+    """Theorem 4.1 or 4.2 against d: with the d² that is printed, and linear, as the proof has it."""
+    says = claim.says.replace("(d/L)·ln(LA)", "ln(LA)/L")
+    corrected = Rate(f"{claim.source}, corrected", "upper", 1, partial(bound, corrected=True), says=says)
+    return [replace(claim, exponent=2), corrected]
+
+
+def imitation(lower: float, upper: float | None) -> list[Rate]:
+    """Theorems 4.3 and 4.2 with these exponents, the second None against d."""
+    says = "m = O(L⁴d/ε² · (ln(Ld/ε) + (d/L)·ln(LA) + L²·ln(1/δ)))"
+    ceiling = Rate("Theorem 4.2", "upper", upper, _theorem_4_2, says=says)
+    floor = Rate("Theorem 4.3", "lower", lower, _theorem_4_3, says="m = Ω(L(d + ln(1/δ))/ε)")
+    return [floor, *(in_dimension(ceiling, _theorem_4_2) if upper is None else [ceiling])]
+
+
+def _dimension(construction: Any) -> int:
+    """Of halfspaces, or of the policies that label each context freely."""
+    return int(construction.dimension if construction.continuous_contexts else construction.n_contexts)
+
+
+def _theorem_4_2(construction: Any, horizon: int, epsilon: float, delta: float, corrected: bool = False) -> float:
+    sizes: Any = {"dimension": _dimension(construction), "n_actions": construction.n_actions, "horizon": horizon}
+    return nair.theorem_4_2(**sizes, epsilon=epsilon, delta=delta, corrected=corrected)
+
+
+def _theorem_4_3(construction: Any, horizon: int, epsilon: float, delta: float) -> float:
+    return nair.theorem_4_3(dimension=_dimension(construction), horizon=horizon, epsilon=epsilon, delta=delta)
 
 
 def q_learning(first: float | None = None, second: float | None = None) -> list[Rate]:

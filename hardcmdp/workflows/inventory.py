@@ -24,6 +24,8 @@ def inventory() -> dict[str, list[dict[str, Any]]]:
         fields = [field for field in dataclasses.fields(kind) if field.default is not dataclasses.MISSING]
         defaults = {field.name: field.default for field in fields} if found is kind else {}
         about = {"kind": "trial", "features": list(kind.feature_sets)} if issubclass(kind, Trial) else {"kind": "cmdp"}
+        if name in registry.CONSTRUCTIONS:
+            about["whose"] = "Nair & Doshi-Velez's" if name in registry.FROM_THE_PAPER else "ours"
         environments.append({"name": name, "id": env_id, **about, "parameters": defaults, "summary": _summary(kind)})
     learners = [
         {

@@ -2,9 +2,11 @@
 
 import importlib
 import os
+import shlex
+import sys
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from hardcmdp import checks, loading
 from hardcmdp.parallel.workers import Workers
@@ -12,6 +14,12 @@ from hardcmdp.reporting.report import rebuild
 from hardcmdp.studies import NAMES
 from hardcmdp.studykit import running, store
 from hardcmdp.studykit.study import Study
+
+
+class Scripted(NamedTuple):
+    """A study whose script takes the flags of `hardcmdp run`."""
+
+    study: Study
 
 
 def run(
@@ -31,11 +39,13 @@ def run(
     it holds with other settings is refused. After an interruption, the same call resumes.
     """
     given = [studies] if isinstance(studies, Study | str) else list(studies)
-    chosen = {study.name: study for study in map(find_study, given or NAMES)}
+    found = [(one, find_study(one)) for one in given or NAMES]
     seed, precision = checks.seed("seed", seed), checks.real("precision", precision, 0, 1)
-    folder = Path(out)
+    folder, chosen = Path(out), {study.name: study for _, study in found}
+    flags = f"--seed {seed} --precision {precision:g} --fresh"
+    commands = {study.name: _command(one, study, flags) for one, study in found}
     with Workers(jobs, scheduler) as workers, store.locked(folder):
-        journals = running.run(list(chosen.values()), folder, seed, precision, fresh, workers, progress, NAMES)
+        journals = running.run(list(chosen.values()), folder, seed, precision, fresh, workers, progress, commands)
         workers.close()  # figures are drawn on this machine
         rows = rebuild(folder, Workers(jobs), chosen)
         for journal in journals:
@@ -43,8 +53,24 @@ def run(
     return [row for row in rows if row["study"] in chosen]
 
 
-def find_study(study: Study | str) -> Study:
-    if isinstance(study, str) and study.endswith(".py"):
+def _command(given: Study | Scripted | str, study: Study, flags: str) -> str | None:
+    """What makes the study again; nothing if it has no script, and None if it is one of ours."""
+    script = given if isinstance(given, str) else getattr(sys.modules["__main__"], "__file__", "")
+    if study.name in NAMES and (script == study.name or Path(script).stem == study.name):
+        return None
+    if not script:
+        return ""
+    path = Path(script).absolute()
+    named = shlex.quote(str(path.relative_to(Path.cwd())) if path.is_relative_to(Path.cwd()) else path.name)
+    if isinstance(given, Study):
+        return f"python {named}"
+    return f"{'python' if isinstance(given, Scripted) else 'hardcmdp run'} {named} {flags}"
+
+
+def find_study(study: Study | Scripted | str) -> Study:
+    if isinstance(study, Scripted):
+        study = study.study
+    elif isinstance(study, str) and study.endswith(".py"):
         study = loading.load(f"{study}:STUDY")
     elif isinstance(study, str):
         study = importlib.import_module(f"hardcmdp.studies.{checks.choice('study', study, NAMES)}").STUDY

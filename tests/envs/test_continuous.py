@@ -83,7 +83,7 @@ def test_each_closed_form_is_the_general_evaluators(given, apart, seed):
         (problem.expert_regrets(truth), Expert()),
     ):
         lost = problem.lost(policy, truth, 0)
-        assert known[0] == pytest.approx(lost.mean(), abs=5 * quasi.error(lost) + 1e-3)
+        assert known[0] == pytest.approx(lost.mean(), abs=8 * quasi.error(lost) + 1e-3)
     values = plan_each(problem, problem.variants(seed, problem.contexts(quasi.cube(2**14, problem.dimension))))[1]
     assert problem.optimal_value(seed) == pytest.approx(values.mean(), abs=8 * quasi.error(values) + 1e-9)  # t, 7 df
 

@@ -28,7 +28,7 @@ page.onload = () => {
   document.body.textContent = JSON.stringify({
     rows, contradicted: shown(), scripts: inner.scripts.length,
     overflow: inner.documentElement.scrollWidth - inner.documentElement.clientWidth,
-    ledgerTop: inner.getElementById("ledger").offsetTop,
+    tops: ["findings", "statements", "key", "ledger"].map((id) => inner.getElementById(id)?.offsetTop),
     images: all("img").map((image) => image.naturalWidth > 0),
     deadLinks: all("a[href^='#']").filter((link) => !inner.getElementById(link.hash.slice(1))).length,
     outside: all("[src]:not([src^='data:']), [href]:not([href^='data:'], [href^='#'])").length,
@@ -72,16 +72,18 @@ def ledger(folder):
 
 def test_the_committed_report_is_what_the_committed_counts_give(root, tmp_path, pinned):
     for name in NAMES:
-        shutil.copytree(root / "results" / name, tmp_path / name, ignore=shutil.ignore_patterns("figure.*"))
+        shutil.copytree(
+            root / "results" / name, tmp_path / name, ignore=shutil.ignore_patterns("figure.*", "estimates.csv")
+        )
     hardcmdp.report(tmp_path, jobs=1)
     rebuilt = [path.relative_to(tmp_path) for path in tmp_path.rglob("*.*") if path.name != ".lock"]
-    assert len(rebuilt) == 4 * len(NAMES) + 7
+    assert len(rebuilt) == 5 * len(NAMES) + 9
     for path in rebuilt:
         both = tmp_path / path, root / "results" / path
         if path.suffix not in (".png", ".pdf"):
             ours, committed = (re.sub(rb'data:image[^"]*', b"", file.read_bytes()) for file in both)
             assert ours == committed, path
-    assert sum((tmp_path / path).stat().st_size for path in rebuilt) < 15e6
+    assert sum((tmp_path / path).stat().st_size for path in rebuilt) < 25e6
     pinned("matplotlib", "numpy", "scipy", "fonttools", "pillow")
     for path in (path for path in rebuilt if path.suffix == ".png"):  # short of what a processor's rounding can move
         assert abs(imread(tmp_path / path) - imread(root / "results" / path)).mean() < 1e-5, path
@@ -114,8 +116,8 @@ def test_the_command_beside_a_point_repeats_it(root, cli, name, place):
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_no_study_of_ours_rests_on_an_average_over_unlike_models(root, name):
-    assert not any(line.averaged for line in store.read(root / "results" / name).lines)
+def test_no_verdict_of_ours_rests_on_an_average_over_unlike_models(root, name):
+    assert not any(line.averaged for line in store.read(root / "results" / name).lines if line.claims)
 
 
 def test_every_study_has_a_script_and_a_ledger_row(root):
@@ -151,11 +153,13 @@ def test_the_latex_ledger_compiles(root, tmp_path):
 @pytest.mark.parametrize("width", [1280, 375])
 def test_the_page_in_chromium(root, tmp_path, width):
     rows, found = ledger(root / "results"), in_chromium(root / "results", tmp_path, width)
-    assert found.pop("ledgerTop") < 500
+    tops = found.pop("tops")
+    assert tops == sorted(tops)
+    assert tops[0] < 200
     assert found == {
         "rows": len(rows),
         "contradicted": sum(row["verdict"] == "contradicted here" for row in rows),
-        "images": [True] * (len(NAMES) + 1),
+        "images": [True] * (len(NAMES) + 2),
         **dict.fromkeys(["scripts", "overflow", "deadLinks", "outside"], 0),
     }
 

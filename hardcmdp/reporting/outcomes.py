@@ -1,0 +1,60 @@
+"""One outcome for each statement of the papers, from all the rows that test it. docs/method.md gives the rule."""
+
+import collections
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from hardcmdp.reporting.captions import WORDS, spoken
+from hardcmdp.reporting.ledger import Entry
+from hardcmdp.reporting.statements import PRINTED, STATEMENTS, Statement
+from hardcmdp.studykit.claims import Rate
+from hardcmdp.studykit.verdicts import CONTRADICTED, INCONCLUSIVE, SLACK, TIGHT
+
+
+class Outcome(NamedTuple):
+    statement: Statement
+    entries: list[Entry]
+    """The rows that count."""
+    verdict: str
+
+    @property
+    def in_words(self) -> str:
+        return spoken(self.verdict, any(isinstance(entry.finding.claim, Rate) for entry in self.entries))
+
+    @property
+    def evidence(self) -> str:
+        """Each verdict, with the variables in which a rate has it, or the problems on which a level does."""
+        where: dict[str, dict[str, None]] = collections.defaultdict(dict)
+        for entry in self.entries:
+            finding, words = entry.finding, entry.in_words + ", as corrected" * (entry.whose != PRINTED)
+            if isinstance(finding.claim, Rate) and finding.verdict != CONTRADICTED:
+                where[f"{words} in"][finding.line.panel.x[0].lower() + finding.line.panel.x[1:]] = None
+            else:
+                where[f"{words} on"][finding.line.construction.replace("-v0", "")] = None
+        return " ".join(f"{words[0].upper()}{words[1:]} {'; '.join(places)}." for words, places in where.items())
+
+
+def outcomes(entries: Sequence[Entry]) -> list[Outcome]:
+    found = []
+    for statement in STATEMENTS:
+        rows = [entry for entry in entries if entry.statement == statement]
+        if rows:
+            counted = [entry for entry in rows if not entry.mark]
+            found.append(Outcome(statement, counted, _verdict(statement, counted)))
+    return found
+
+
+def _verdict(statement: Statement, entries: list[Entry]) -> str:
+    printed = [entry for entry in entries if entry.whose == PRINTED]
+    if statement.exists:  # it is enough that the statement stands on one construction
+        failed = {entry.finding.line.construction for entry in printed if entry.finding.verdict == CONTRADICTED}
+        entries = [entry for entry in printed if entry.finding.line.construction not in failed] or printed
+    given = {entry.finding.verdict for entry in entries}
+    return next((verdict for verdict in (CONTRADICTED, SLACK, TIGHT) if verdict in given), INCONCLUSIVE)
+
+
+def count(found: Sequence[Outcome]) -> str:
+    """The one count that every page gives."""
+    tally = collections.Counter(outcome.verdict for outcome in found)
+    parts = ", ".join(f"{words} ({tally[verdict]})" for verdict, words in WORDS.items() if tally[verdict])
+    return f"{len(found)} statement{'s' * (len(found) > 1)} of the papers, each counted once: {parts}."
