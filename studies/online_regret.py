@@ -48,8 +48,8 @@ STUDY = Study(
             y="cumulative regret",
         ),
     ],
-    "In (a) to (c), ε = 0.2. An episode of a tree tries one leaf, where a simulator's context allows L. Optimism learns "
-    "each context apart, and the other three know the class of models. In (d) each point is a pass of its own.",
+    "In (a) to (c), ε = 0.2. An episode of a tree tries one leaf, where a simulator's context allows L. Optimism "
+    "learns each context apart, and the others know the class of models. In (d) each point is a pass of its own.",
 )
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Nair & Doshi-Velez, Theorem 5.2: a tree needs as many samples as it has leaves, and C times that only with contexts."""
+"""Nair & Doshi-Velez, Theorem 5.2: what a tree needs, and on which trees C multiplies that."""
 
 from functools import partial
 

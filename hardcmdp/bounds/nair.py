@@ -1,7 +1,7 @@
 """The bounds of Nair & Doshi-Velez (2020), as numbers of trajectories or contexts unless they say otherwise.
 
 `horizon` is L, `dimension` the Natarajan dimension d, and `concentratability` C. A bound stated in O or Ω is given
-with a constant of 1, so only its rate has meaning. `corrected` versions are argued in docs/theory.md.
+with a constant of 1, so only its rate has meaning. `corrected` versions are argued in docs/errata.md.
 """
 
 import math

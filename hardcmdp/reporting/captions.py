@@ -69,7 +69,7 @@ def interval(finding: Finding) -> str:
 def _rate(finding: Finding) -> str:
     line = finding.line
     if math.isnan(finding.measured.value):
-        return f"On {line.construction}, {worded(line.label)} gave too few points with an estimate to fit a rate."
+        return f"On {line.construction}, {worded(line.label)} gave too few estimates to fit a rate."
     kinds = {
         "power": "has exponent",
         "exponential": "grows, in logs, at the rate",

@@ -18,10 +18,10 @@ from hardcmdp.studykit.verdicts import CONTRADICTED, INCONCLUSIVE, MARGIN, SLACK
 HEADS = "Claim,Study,Whose,Construction,Learner,Variable,Predicted,Measured,Bound / measured,Verdict".split(",")  # noqa: SIM905
 LEAST = ["claim", "study", "variable", "predicted", "measured", "low", "high", "verdict", "whose"]
 KEY = {
-    "Whose": f"“{statements.PRINTED}” or “{statements.CORRECTED}” for a statement of the two papers; “ours” for a claim "
+    "Whose": f"“{statements.PRINTED}” or “{statements.CORRECTED}” for a statement of the papers; “ours” for a claim "
     "of this package, which neither paper makes",
-    "Predicted, Measured": "an exponent, or the growth of a logarithm with each step, with its 95% interval; or the worst "
-    "ratio of a quantity to its bound. Where a logarithm is divided out, the raw exponent follows",
+    "Predicted, Measured": "an exponent, or the growth of a logarithm with each step, with its 95% interval; or the "
+    "worst ratio of a quantity to its bound. Where a logarithm is divided out, the raw exponent follows",
     "Bound / measured": "where they are closest, if the bound has constants",
     "rate matches": f"the exponents agree within {MARGIN}, however far apart the constants are. Stored as “{TIGHT}”",
     "attained": f"an identity or an inequality holds, and is reached. Stored as “{TIGHT}”",

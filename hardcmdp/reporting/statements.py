@@ -47,8 +47,8 @@ STATEMENTS = [
         "Theorem 5.3",
         "Fitted Q-iteration needs at most C·L⁶/ε² samples, up to logs",
         ("Theorem 5.3 if ε_FF = 0",),
-        caveat="It needs a complete class of Q-functions, and holds with one. The refutation is a measured slope and an "
-        "argument: the bound has no constant, so no crossing is observed. It also rests on reading section 5.3.1 as "
+        caveat="It needs a complete class of Q-functions, and holds with one. The refutation is a measured slope and "
+        "an argument: the bound has no constant, so no crossing is observed. It also rests on reading section 5.3.1 as "
         "asking only that the class hold the true Q-function.",
     ),
     Statement("Corollary 5.3.1", "Some model-based learner needs no more than that"),
@@ -56,7 +56,7 @@ STATEMENTS = [
     Statement(
         "Lemma A.0.2",
         "An imitator's overfitting is bounded as if each step were a sample of its own",
-        caveat="Steps of one trajectory depend on each other. With whole trajectories it holds, and Theorem 4.1 stands.",
+        caveat="Steps of one trajectory depend on each other. It holds for whole trajectories. Theorem 4.1 stands.",
     ),
     Statement("Lemma A.0.4", "An imitator's true error is near its training error"),
     Statement("The main comparison", "Poor coverage costs a model-based learner, and not an imitator"),
