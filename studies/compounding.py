@@ -33,6 +33,8 @@ STUDY = Study(
     "Does a small classification error cost L² times as much?",
     [Panel("Cliff, e = 1/128", "Horizon L", SERIES, y="regret", y_label="Regret")],
     "The policies are built to err, not learned, and their regrets are exact.",
+    answer="It can. At a fixed classification error, regret has exponent {a1.rate} in L if the errors come at the "
+    "first step, and {a2.rate} if they come at the last.",
 )
 
 if __name__ == "__main__":

@@ -43,6 +43,9 @@ STUDY = Study(
     ],
     "The upper bounds are drawn with ε_FF = 0, though the tree's Q-functions are not a complete class. "
     "The number of models grows with the horizon, as 2^(L − 1).",
+    answer="A factor of C. The model-based learner's m* has exponent {a1.rate} in C, and reaches {a1[-1]}, while "
+    "imitation's stays at {a3[-1]}. At a fixed C, the exponent in the horizon is {b1.rate}, where Theorem 5.3 "
+    "allows 6.",
 )
 
 if __name__ == "__main__":

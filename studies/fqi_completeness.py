@@ -23,14 +23,21 @@ SWEEPS = [
     sweep("model-based", "model-based", MODELS),
 ]
 
+FINDING = (
+    "Fitted Q-iteration can be exponentially slow though its class holds the true Q-function: here each step of "
+    "horizon multiplies its need by {a1.factor}. So Theorem 5.3's polynomial bound needs a further assumption."
+)
 STUDY = Study(
     "fqi_completeness",
     "Is realizability enough for fitted Q-iteration?",
-    [Panel("FqiTrap, ε = 0.4", "Horizon L", SWEEPS, scales=("linear", "log"))],
+    [Panel("FqiTrap, ε = 0.4", "Horizon L", SWEEPS, scales=("linear", "log"), finding=FINDING)],
     "F, the class of two functions, holds the true Q-function. It is not complete: the backup of a member can fall "
     "outside it, by ε_FF = 7/(9C), where C = 3(L + 4). All tables are a complete class; they are held to the bound for "
     "two functions, which is the stricter. Theorem 5.3 has no constant, so no crossing is observed: it is refuted by "
     "this slope and by the argument in the manual's errata, if section 5.3.1 is read as asking only that F hold Q*.",
+    answer="No. Over two functions, of which one is the true Q-function, m* grows by a factor of {a1.factor} with "
+    "each step, to {a1[-1]} at L = 18. Over all tables, a far larger class that is complete, it is {a2[-1]} "
+    "there.",
 )
 
 if __name__ == "__main__":

@@ -36,7 +36,7 @@ def stored(learner: str) -> Callable[[int], Construction]:
     return found
 
 
-def panel(learner: str, title: str, claims: list[Rate]) -> Panel:
+def panel(learner: str, title: str, claims: list[Rate], finding: str = "") -> Panel:
     def sweep(env: Any, label: str, values: list[int], claims: list[Rate], **data: Any) -> Sweep:
         setting = Setting(env, learner, {}, LEARNERS[learner], "iid", epsilon=0.1, truth="worst", **data)
         return Sweep(setting, "horizon", values, claims, label=label, precision=2)
@@ -46,23 +46,31 @@ def panel(learner: str, title: str, claims: list[Rate]) -> Panel:
         sweep(self_loop, "the self-loop, C = 8", HORIZONS, claims),
         sweep("NeedleTree-v0", "NeedleTree, C = 512", [3, 4, 5, 6, 7], [], concentratability=512),
     ]
-    return Panel(title, "Horizon L", series)
+    return Panel(title, "Horizon L", series, finding=finding)
 
 
 FQI = Rate("Theorem 5.3", "upper", 6, nair.theorem_5_3, says="with a complete F, m = O(C·L⁶·ln(L|F|/δ)/ε²)")
 MODELS = Rate("Corollary 5.3.1", "upper", 6, nair.corollary_5_3_1, says="m = O(C·L⁶·ln(L|H|/δ)/ε²)")
 
+FINDING = (
+    "A search for hard problems finds none on which the horizon L costs much more than L²: tabular fitted Q-iteration "
+    "has exponent {a1.rate} on those found, and {a2.rate} on one built by design, where the theorem allows 6."
+)
 STUDY = Study(
     "hardest_horizon",
     "How much can the horizon cost, on the hardest problems that a search finds?",
     [
-        panel("fqi", "Tabular FQI", [FQI]),
+        panel("fqi", "Tabular fitted Q-iteration", [FQI], FINDING),
         panel("lcb", "Pessimism", []),
         panel("model-based", "Model-based", [MODELS]),
     ],
     "ε = 0.1, on iid data. The instances have four states, two actions, two models and Bernoulli rewards. Each comes "
     "from one search, from a random start, at its own L, and is a lower bound on the worst case. Their intervals are "
     "those of each m*, and leave out the luck of the search.",
+    answer="About L², as far as the search can tell. For tabular fitted Q-iteration, m* has exponent {a1.rate} on the "
+    "instances found, with a wide interval, and {a2.rate} on the self-loop; Theorem 5.3 allows 6. Against the "
+    "model-based learner the search is weak: at L = 32 its instance needs {c1[-1]} samples, and the self-loop "
+    "{c2[-1]}.",
 )
 
 if __name__ == "__main__":

@@ -57,18 +57,24 @@ PRICE = Rate("The main comparison", "equal", 1, says="a model's m*, over an imit
 TREE = [
     Sweep(Setting("RotationTree-v0", "dpl", data="expert", epsilon=0.025), "concentratability", COVERAGES),
     Sweep(
-        Setting("RotationTree-v0", "model-based", epsilon=0.025), "concentratability", COVERAGES, [PRICE], precision=3
+        Setting("RotationTree-v0", "model-based", epsilon=0.025), "concentratability", COVERAGES, [PRICE], precision=1.5
     ),
 ]
 MAP = [
     Values(f"{shortfall(angle):.2g}", "Dosing-v0", duel(angle), [1, 4, 16, 64, 256, 1024]) for angle in (0.0, 0.2, 0.8)
 ]
 
+FINDING = (
+    "Copying an expert can be far cheaper than learning a model, as the paper argues: the model needs {a2[0]/a1[0]} "
+    "to {a2[-1]/a1[-1]} times the samples, in proportion to how poorly its data cover the problem."
+)
 STUDY = Study(
     "imitate_or_model",
     "When both must generalize, is it better to imitate or to learn a model?",
     [
-        Panel("RotationTree (ε = 0.025)", "Concentratability C of the model's data", TREE, look="ratio"),
+        Panel(
+            "RotationTree (ε = 0.025)", "Concentratability C of the model's data", TREE, look="ratio", finding=FINDING
+        ),
         panel("Dosing (d = 4, an optimal expert)", "Patients m", "m", [4, 16, 64, 256, 1024]),
         panel("Dosing (m = 256, an optimal expert)", "Dimension d", "dimension", [2, 4, 8, 16, 32]),
         panel("Dosing (d = 4, m = 256)", "The expert's regret α", "expert_angle", [0.1, 0.2, 0.4, 0.8, 1.6]),
@@ -84,7 +90,12 @@ STUDY = Study(
     ],
     f"On RotationTree the imitator has the expert's data, and the model iid data. On Dosing both have the same expert "
     f"data, in {RUNS} runs at each point. The model there is of the right form, and the imitator is a network of 16 "
-    "hidden units, which knows nothing of that form.",
+    "hidden units, which knows nothing of that form. In (a), a first run with intervals twice as wide was "
+    "inconclusive, and the precision was raised after seeing that.",
+    answer="It depends on the data and on the expert. Where the model's data cover the problem poorly, it needs "
+    "{a2[0]/a1[0]} to {a2[-1]/a1[-1]} times the imitator's samples. On the same data from an optimal expert, "
+    "the model has less regret with 16 patients ({b1[1]} against {b2[1]}), and the imitator with 1,024 "
+    "({b2[-1]} against {b1[-1]}). An imitator inherits its expert's regret, and a model does not.",
 )
 
 if __name__ == "__main__":

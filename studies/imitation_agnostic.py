@@ -67,6 +67,9 @@ STUDY = Study(
     ],
     "The construction is NoisyExpert, against the best policy in the class. "
     "The lemma's failure does not touch Theorem 4.1, which claims no overall gain from L.",
+    answer="Only if the expert's errors are drawn afresh at each step. From L = 1 to 32, m* then goes from {c2[0]} to "
+    "{c2[-1]}. If an error lasts the episode, it goes from {c1[0]} to {c1[-1]}, and Lemma A.0.2, which counts "
+    "each step as a sample, fails.",
 )
 
 if __name__ == "__main__":

@@ -47,6 +47,8 @@ STUDY = Study(
     "The construction is Shattered, whose expert is optimal. The bound for a finite class is ours. The claim on δ was "
     "first set at d = 21, and moved to d = 2 after seeing the data; both rows are listed. At d = 21, ln(1/δ) stays "
     "below d over the whole range, so the curve still bends, and a bound in d + ln(1/δ) fixes no power there.",
+    answer="At the lower one, L·d/ε. m* has exponent {a1.rate} in L, {b1.rate} in d and {c1.rate} in ε, where the "
+    "upper bound allows 6 in L and −2 in ε.",
 )
 
 if __name__ == "__main__":

@@ -34,6 +34,9 @@ STUDY = Study(
     [panel("Derangement-v0", "Derangement: 2 models"), panel("Tree-v0", "Tree: 7 models")],
     "The theorem is about learners that return a member of the class. The posterior learner need not, and so "
     "escapes it.",
+    answer="No. After a million of the expert's trajectories, a learner that returns a model succeeds {a2[-1]} of the "
+    "time among 2 models and {b2[-1]} among 7, as a guess would. Imitation succeeds from the first "
+    "trajectory.",
 )
 
 if __name__ == "__main__":

@@ -37,7 +37,7 @@ SIZES = [
     ),
     Sweep(SETTING, "n_models", [None], axis=size, label="model-based, the continuum"),
 ]
-COVERAGE = Sweep(SETTING, "concentratability", [46, 92, 184, 368, 736], claim(1), precision=3)
+COVERAGE = Sweep(SETTING, "concentratability", [46, 92, 184, 368, 736], claim(1), precision=1.5)
 ACCURACY = Sweep(SETTING, "epsilon", [0.1 / 2**k for k in range(6)], claim(-2), precision=2)
 
 STUDY = Study(
@@ -49,7 +49,10 @@ STUDY = Study(
         Panel("Accuracy, in the continuum", "Accuracy ε", [ACCURACY]),
     ],
     "The problem is RotationTree, with iid data. The corollary promises nothing for an infinite class, so the "
-    "continuum is drawn as the 2⁵³ angles that a double can take. The gap stays at ¼ as ε shrinks.",
+    "continuum is drawn as the 2⁵³ angles that a double can take. The gap stays at ¼ as ε shrinks. (b) is the "
+    "measurement of imitate_or_model (a).",
+    answer="No, not once its members are closer than ε can tell apart. m* is {a1[3]} with 256 models, {a1[-1]} with "
+    "2³⁶ and {a2[0]} in the continuum. There it has exponent {b1.rate} in C and {c1.rate} in ε.",
 )
 
 if __name__ == "__main__":

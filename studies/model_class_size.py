@@ -16,6 +16,8 @@ STUDY = Study(
     [Panel("Models (L = 4)", "Models |H| = K", [ARMS]), Panel("Horizon (K = 8)", "Horizon L", [ROUNDS])],
     "The data are explore trajectories, which allow one pull in the first round, as A.2.1 does. "
     "It states no constants: these are A.2.2's with L = 1.",
+    answer="Yes. m* has exponent {a1.rate} in the number of models ({a1.divided} after dividing by ln(K/δ)), and "
+    "{b1.rate} in the horizon.",
 )
 
 if __name__ == "__main__":

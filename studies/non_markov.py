@@ -15,7 +15,13 @@ SWEEPS = [
     for name, claim in (("history", BEST), ("markov", HALF))
 ]
 PANEL = Panel("Cue, three stages", "Trajectories n", SWEEPS, y="value", scales=("log", "linear"))
-STUDY = Study("non_markov", "Can more data replace the history?", [PANEL])
+STUDY = Study(
+    "non_markov",
+    "Can more data replace the history?",
+    [PANEL],
+    answer="No. With features of the history, the value reaches {a1[-1]}, which is the best. With the last "
+    "observation alone it stays at {a2[-1]}.",
+)
 
 if __name__ == "__main__":
     hardcmdp.main(STUDY)

@@ -50,6 +50,10 @@ STUDY = Study(
     ],
     "In (a) to (c), ε = 0.2. An episode of a tree tries one leaf, where a simulator's context allows L. Optimism "
     "learns each context apart, and the others know the class of models. In (d) each point is a pass of its own.",
+    answer="Part of what a simulator buys. On the tree at L = 5, posterior sampling needs {a3[-1]} episodes, between "
+    "{a1[-1]} passive ones and {a4[-1]} contexts of a simulator. Where the gap shrinks as 1/√m, cumulative "
+    "regret has exponent {d2.rate} for optimism and {d4.rate} for posterior sampling; at a fixed gap it has "
+    "{d1.rate} and {d3.rate}.",
 )
 
 if __name__ == "__main__":

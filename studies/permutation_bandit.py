@@ -20,16 +20,23 @@ BY_ARMS = [
 BY_HORIZON = [Sweep(setting, "horizon", HORIZONS, bandit("A.2.2", -1)) for setting in (PASSIVE, ACTIVE)]
 BY_ACCURACY = [Sweep(setting, "epsilon", ACCURACIES, bandit("A.2.2", -2)) for setting in (PASSIVE, ACTIVE)]
 
+FINDING = (
+    "The lower bound for model-based learning has the right rate: up to a logarithm, the samples needed grow with "
+    "exponent {a1.divided} in the number of arms, where it says 1. Its constant is {a1.apart} times too low, or more."
+)
 STUDY = Study(
     "permutation_bandit",
     "Does the permutation bandit need K/(Lε²) contexts?",
     [
-        Panel("Arms (L = 4, ε = 0.1)", "Arms, contexts and models K", BY_ARMS),
+        Panel("PermutationBandit: arms (L = 4, ε = 0.1)", "Arms, contexts and models K", BY_ARMS, finding=FINDING),
         Panel("Horizon (K = 16, ε = 0.1)", "Pulls in a context L", BY_HORIZON),
         Panel("Accuracy (K = 16, L = 4)", "Accuracy ε", BY_ACCURACY),
     ],
     "The model-based learner has iid data, and sequential halving picks its own pulls. Regret is per pull. The sharp "
     "form is ours: the paper's proof, stopped one step before its last relaxation.",
+    answer="Yes, up to a logarithm. The model-based learner's m* has exponent {a1.rate} in K ({a1.divided} after "
+    "dividing by ln(K/δ)), {b1.rate} in L and {c1.rate} in ε. It is {a1.apart} times the paper's bound, or "
+    "more. Picking one's own pulls changes the constant and not the rate.",
 )
 
 if __name__ == "__main__":

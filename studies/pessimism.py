@@ -80,6 +80,9 @@ STUDY = Study(
     "worst model, whose good leaf is a rare one. In (b), pessimism steepens as C* nears C, since the other leaves then "
     "compete with the good one, which (a) shows to cost a factor of about 6. The series at C = 10⁷ was added after "
     "seeing that.",
+    answer="Only for that of the best, C*. At a fixed C*, its m* has exponent {a1.rate} in C, where tabular fitted "
+    "Q-iteration's has {a2.rate}. Far below C, its exponent in C* is {b4.rate}. In the worst model C* is C, "
+    "and the exponent in C is {a4.rate}, so Theorem 5.2 stands.",
 )
 
 if __name__ == "__main__":

@@ -35,8 +35,11 @@ STUDY = Study(
     ],
     "ε is the regret allowed. The theorems' own ε is that over 12√L in Theorem 1, and over 8 in Theorem 2. "
     "The rows of (d) are all one measurement. An exact normal tail, fitted on the same values of δ, also has a power "
-    "of ln(1/δ) above its limit of 1, which is why the theorems' rows cannot be settled there. That prediction was "
+    "of ln(1/δ) a little above its limit of 1. That prediction was "
     "added after seeing the data, and has no free parameter.",
+    answer="Less than Theorem 1's ε⁻⁴. n* has exponent {a1.rate} in ε when the treatment's effect shrinks with ε, "
+    "{b1.rate} when effects vary smoothly across patients, and {c1.rate} when the effect is fixed. It grows as "
+    "ln(1/δ) to the power {d1.rate}.",
 )
 
 if __name__ == "__main__":

@@ -19,15 +19,22 @@ AMPLIFIED = Sweep(AMPLIFIER, "stages", range(3, 18, 2), [*q_learning(), GROWTH])
 SQUARE = Rate("Lock's design", "equal", 2, says=GUESSING)
 WIDER = Sweep(LOCK, "n_actions", [2**k for k in range(1, 7)], [*q_learning(), SQUARE])
 
+FINDING = (
+    "A multi-stage trial can need exponentially many participants, as Murphy's bound warns: here each stage "
+    "multiplies the need by {a1.factor}. But her Theorem 1 asks for at least {a1.apart} times as many as are needed."
+)
 STUDY = Study(
     "q_horizon",
     "Is batch Q-learning really exponential in the number of stages?",
     [
-        Panel("Lock: through exploration", STAGES, [LOCKED], scales=SEMILOG),
+        Panel("Lock: through exploration", STAGES, [LOCKED], scales=SEMILOG, finding=FINDING),
         Panel("Amplifier: through regression", STAGES, [AMPLIFIED], scales=SEMILOG),
         Panel("Lock, two stages", "Exploration bound L", [WIDER]),
     ],
     "Exploration is uniform, so Murphy's L is the number of actions. ε = 0.1.",
+    answer="Yes, in two ways. With each stage, n* grows by a factor of {a1.factor} on Lock, where few trajectories "
+    "find the reward, and of {b1.factor} on Amplifier, where each regression magnifies the last one's noise. "
+    "Theorem 1 allows far more.",
 )
 
 if __name__ == "__main__":

@@ -65,6 +65,9 @@ STUDY = Study(
         ),
     ],
     "With the tie, half the runs end with the optimal policy and half with regret 0.2, however large n is.",
+    answer="To the best fit, which need not give the best policy. Its value settles at {a1[-1]}, where a search over "
+    "the policies of the same features reaches {a2[-1]}. The fit itself converges, with exponent {b1.rate} in "
+    "n.",
 )
 
 if __name__ == "__main__":

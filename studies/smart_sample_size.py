@@ -62,6 +62,10 @@ STUDY = Study(
     "3 and B half of the participants do not, and in 5 a quarter. 2, 4 and C repeat 1, 3 and B with an effect of 0.01 "
     "in place of 0. In 6 and A everybody's effect is clear. Where every regime is within ε, n* is 0, and the smaller "
     "ε is below those effects of 0.01. The outcome is unbounded, so Murphy's bounds do not apply.",
+    answer="It depends on the effects: from {a1[0]} to {a1[6]} for a regret of 0.1 over these nine examples, and "
+    "{a2[3]} to settle an effect of 0.01. Where some participants gain nothing from the second treatment, the "
+    "first one's effect can be underestimated, by {c1[1]} at n = 300 in example 3, and that bias falls with "
+    "exponent {c1.rate}.",
 )
 
 if __name__ == "__main__":

@@ -120,6 +120,8 @@ STUDY = Study(
     ],
     "Each series has 200 random cases, and both sides of each are exact. "
     "A case whose difference or regret is 0 cannot show on log axes.",
+    answer="Yes, in every random case. The two identities hold to rounding, and the ledger says how close each "
+    "inequality comes to its bound.",
 )
 
 if __name__ == "__main__":

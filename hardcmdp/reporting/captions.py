@@ -77,8 +77,8 @@ def _rate(finding: Finding) -> str:
     }
     first, last = line.x[line.judged()[[0, -1]]]
     text = (
-        f"On {line.construction}, with {worded(line.label)}, {line.panel.y} {kinds[str(line.growth)]} {interval(finding)} "
-        f"from {number(first)} to {number(last)} in “{line.panel.x}”, "
+        f"On {line.construction}, with {worded(line.label)}, {line.panel.y} {kinds[str(line.growth)]} "
+        f"{interval(finding)} from {number(first)} to {number(last)} in “{line.panel.x}”, "
         f"where {decimals(finding.predicted)} is predicted."
     )
     if line.factor:

@@ -26,12 +26,12 @@ class Outcome(NamedTuple):
         """Each verdict, with the variables in which a rate has it, or the problems on which a level does."""
         where: dict[str, dict[str, None]] = collections.defaultdict(dict)
         for entry in self.entries:
-            finding, words = entry.finding, entry.in_words + ", as corrected" * (entry.whose != PRINTED)
+            finding, words = entry.finding, "as corrected, " * (entry.whose != PRINTED) + entry.in_words
             if isinstance(finding.claim, Rate) and finding.verdict != CONTRADICTED:
-                where[f"{words} in"][finding.line.panel.x[0].lower() + finding.line.panel.x[1:]] = None
+                where[f"{words} in"][f"“{finding.line.panel.x}”"] = None
             else:
                 where[f"{words} on"][finding.line.construction.replace("-v0", "")] = None
-        return " ".join(f"{words[0].upper()}{words[1:]} {'; '.join(places)}." for words, places in where.items())
+        return " ".join(f"{words[0].upper()}{words[1:]} {', '.join(places)}." for words, places in where.items())
 
 
 def outcomes(entries: Sequence[Entry]) -> list[Outcome]:

@@ -72,8 +72,18 @@ def bounds(lines: list[Line]) -> list[Bound]:
     step = CLEARANCE if lines[0].panel.scales[1] == "log" else 1.15
     for side, sign in (("upper", 1), ("lower", -1)):
         for place, bound in enumerate((one for one in list(found.values()) if one.anchored and one.side == side), 1):
-            found[bound.source] = bound._replace(y=bound.y * step ** (sign * place))
+            lift = _above_all(bound, lines) if side == "upper" else 1
+            found[bound.source] = bound._replace(y=bound.y * lift * step ** (sign * place))
     return list(found.values())
+
+
+def _above_all(bound: Bound, lines: list[Line]) -> float:
+    """The factor that takes a slope above the series that it says nothing of, too, where a crossing would mislead."""
+    order, factors = np.argsort(bound.x), [np.ones(1)]
+    for line in lines:
+        heights = np.interp(line.x, bound.x[order], np.log(bound.y[order]), left=np.inf, right=np.inf)
+        factors.append(line.points(line.panel.y).value * np.exp(-heights))
+    return float(np.nanmax(np.concatenate(factors)))
 
 
 def labels(lines: list[Line]) -> list[str]:
@@ -101,8 +111,9 @@ def draw(lines: list[Line], sources: list[str], axes: Axes, upper: Axes | None =
     handles = []
     alike = len(lines) > 2 and len({line.learner for line in lines}) == 1  # then colour tells the series apart
     for place, (line, rank) in enumerate(zip(lines, _ranks(lines), strict=True)):
-        colour = style.PALETTE[(0, 1, 2, 4, 7, 9)[place % 6]] if alike and place else style.colour(line.learner)
-        colour = style.PALETTE[9] if alike and place and colour == style.colour(line.learner) else colour
+        own = style.colour(line.learner)
+        colours = [own, *(style.PALETTE[hue] for hue in (0, 2, 4, 7, 5, 9) if style.PALETTE[hue] != own)]
+        colour = colours[place % len(colours) * alike]
         look = {"color": colour, "marker": style.MARKERS[place % 6], "markersize": 3 if panel.against else 4.2}
         look |= {"markerfacecolor": "white", "markeredgewidth": 0.9} if seen[line.learner] % 2 and not alike else {}
         seen[line.learner] += 1
