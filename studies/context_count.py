@@ -51,8 +51,8 @@ STUDY = Study(
     "The learner is model-based unless named, on iid data. In (a), μ is uniform, so C grows with the leaves. In (c), C "
     "is fixed, and the class grows with the leaves of the first two trees and with the contexts of the third. The "
     "trees' Q-functions are not a complete class.",
-    answer="Only if they are unrelated. When one model ties them together, 256 contexts need {a1[-1]/a2[-1]} times "
-    "what one does. When each has a model of its own, m* has exponent {b1.rate} in their number.",
+    answer="Only if they are unrelated. When one model ties them together, 256 contexts need {a1[-1]} samples, "
+    "and one context {a2[-1]}. When each has a model of its own, m* has exponent {b1.rate} in their number.",
 )
 
 if __name__ == "__main__":

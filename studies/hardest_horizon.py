@@ -54,7 +54,8 @@ MODELS = Rate("Corollary 5.3.1", "upper", 6, nair.corollary_5_3_1, says="m = O(C
 
 FINDING = (
     "A search for hard problems finds none on which the horizon L costs much more than L²: tabular fitted Q-iteration "
-    "has exponent {a1.rate} on those found, and {a2.rate} on one built by design, where the theorem allows 6."
+    "has exponent {a1.rate} on those found (a rough figure), and {a2.rate} on one built by design, where the theorem "
+    "allows 6."
 )
 STUDY = Study(
     "hardest_horizon",

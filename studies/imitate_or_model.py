@@ -94,8 +94,8 @@ STUDY = Study(
     "inconclusive, and the precision was raised after seeing that.",
     answer="It depends on the data and on the expert. Where the model's data cover the problem poorly, it needs "
     "{a2[0]/a1[0]} to {a2[-1]/a1[-1]} times the imitator's samples. On the same data from an optimal expert, "
-    "the model has less regret with 16 patients ({b1[1]} against {b2[1]}), and the imitator with 1,024 "
-    "({b2[-1]} against {b1[-1]}). An imitator inherits its expert's regret, and a model does not.",
+    "the model has less regret with 16 patients ({b1[1]} against {b2[1]}), and by 1,024 the imitator has caught up "
+    "({b2[-1]} against the model's {b1[-1]}). An imitator inherits its expert's regret, and a model does not.",
 )
 
 if __name__ == "__main__":

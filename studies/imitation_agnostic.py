@@ -65,8 +65,9 @@ STUDY = Study(
         panel("Horizon (d = 16, ε = 0.05)", "Horizon L", "horizon", [2**k for k in range(6)], 2),
         Panel("The lemma (d = 10, m = 100)", "Horizon L", [SIDES], y="left side", y_label="Expected largest deviation"),
     ],
-    "The construction is NoisyExpert, against the best policy in the class. "
-    "The lemma's failure does not touch Theorem 4.1, which claims no overall gain from L.",
+    "The construction is NoisyExpert, against the best policy in the class. A coin decides whether the expert errs: it "
+    "is kept for the episode, or redrawn at each step. The lemma's failure "
+    "does not touch Theorem 4.1, which claims no overall gain from L.",
     answer="Only if the expert's errors are drawn afresh at each step. From L = 1 to 32, m* then goes from {c2[0]} to "
     "{c2[-1]}. If an error lasts the episode, it goes from {c1[0]} to {c1[-1]}, and Lemma A.0.2, which counts "
     "each step as a sample, fails.",

@@ -76,8 +76,8 @@ STUDY = Study(
     "that the theorem assumes. In (b), a first run with intervals three times as wide was inconclusive, and the "
     "precision was raised after seeing that.",
     answer="In proportion, for linear classes: n* has exponent {b1.rate} in the number of features. Too few leave a "
-    "floor: with 4, regret is still {a1[-1]} after 10,000 trajectories. A network needs {c1[0]} with 16 hidden "
-    "units and {c1[-1]} with 64, so these runs show no cost of its size.",
+    "floor: with 4, regret is still {a1[-1]} after 10,000 trajectories. A network's n* is measured only "
+    "roughly, at {c1[0]} with 16 hidden units and {c1[-1]} with 64, so these runs show no cost of its size.",
 )
 
 if __name__ == "__main__":

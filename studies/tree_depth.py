@@ -47,7 +47,8 @@ STUDY = Study(
     ],
     "(a) and (b) are NeedleTree, and (c) is IndependentTree with as many contexts as leaves. "
     "μ is uniform, so C = |S|·A grows with the tree. A^L is read as the number of leaves K. "
-    "The model-based learner has iid data, and sequential halving picks its own pairs.",
+    "The model-based learner has iid data, and sequential halving picks its own pairs, so the bounds with C, which "
+    "are for passive learners, do not apply to it.",
     answer="On the paper's tree, m* grows by a factor of {a1.factor} with each level, as C alone does, where C·A^L/L "
     "would nearly quadruple. With as many unrelated contexts as leaves it grows by a factor of {c1.factor}, so "
     "that bound holds there.",

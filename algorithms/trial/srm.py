@@ -52,7 +52,8 @@ class StructuralRiskQ(TrialLearner):
             regimes.append(Regime(trial, name, fits, len(rows[0].weight), rng))
             risks.append(_held_out(rows) if self.penalty == "cv" else _bound(trial, name, rows, fits))
         risk = np.stack(risks, axis=-1)
-        return Chosen(regimes, best_at_random(-risk, rng, error=TIE * risk))
+        noise = TIE**2 * sum((stage.weight * stage.reward**2).sum(-1, keepdims=True) for stage in rows)
+        return Chosen(regimes, best_at_random(-risk, rng, error=TIE * risk + noise))  # perfect fits tie, too
 
     def needs_rows(self, construction: Trial) -> bool:
         return self.penalty == "cv" or super().needs_rows(construction)

@@ -95,8 +95,8 @@ def draw(scene: Scene, axes: Axes) -> None:
                 lines += [((step, y), dot), *((dot, (step + 1, heights[step + 1][to])) for to, _ in onward)]
                 for to, chance in onward:
                     if 0.5 < chance < 1 - 1e-9:  # the likelier side of a coin that is not fair
-                        middle = step + 0.62, dot[1] + 0.3 * (heights[step + 1][to] - dot[1])
-                        axes.text(*middle, f"{chance:.2f}", ha="center", va="bottom", fontsize=6.5, color="#b34700")
+                        beside = step + 0.5, dot[1] + 0.08 * (heights[step + 1][to] - dot[1])
+                        axes.text(*beside, f"{chance:.2f}", ha="left", va="center", fontsize=6.5, color="#b34700")
                 widths += [0.4, *(1.4 * chance for _, chance in onward)]
     axes.add_collection(LineCollection(lines, linewidths=widths, colors="0.6", zorder=1))
     x, y, mean = np.array(dots).T

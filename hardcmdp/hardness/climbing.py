@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from cmaes import CMA
+from scipy.stats import qmc
 
 from hardcmdp import checks
 from hardcmdp.arrays import Floats, chunks
@@ -28,6 +29,8 @@ STARTS = 8
 """After this many random populations without a valid problem, the range is refused."""
 LEGS = (0.2, 0.1, 0.06, 0.03)
 """The first step of each. All but the last climb mean regret, since failures have a cliff where a gap crosses ε."""
+SURVEYED_LEGS = (0.1, 0.03)
+"""After a survey, which starts them on the right side of that cliff, so that they climb failures."""
 HEATS = ((16, 8), (4, 32))
 """The leaders race: so many of them, with so many times the runs."""
 
@@ -45,7 +48,7 @@ class Leader(NamedTuple):
     size: int
     parameters: dict[str, Any]
     centre: Floats
-    """Of the population that followed its own."""
+    """Of the population that followed its own; or, in a survey, its own point."""
 
 
 class Softened(Grader):
@@ -96,6 +99,27 @@ class Judge:
         failure = (tally.trials - tally.successes + self.delta) / (tally.trials + 1)
         return min(max(math.log(self.delta) / math.log(failure), 1 / 4), 4)
 
+    def promise(self, tally: Tally, size: int) -> float:
+        """About what is sought: m*, or the mean regret."""
+        return size * self.stretch(tally) if self.at is None else tally.mean
+
+
+Heat = Callable[[Judge, Sequence[Mapping[str, Any]], int], list[Tried]]
+
+
+def survey(judge: Judge, space: Space, points: Floats, size: int, largest: int, heat: Heat) -> list[Leader]:
+    """Try every point, and again at a larger size those that fail. What is hardest at a small size may soon be easy."""
+    entrants, left = [space.parameters(point) for point in points], list(range(len(points)))
+    leaders: dict[int, Leader] = {}
+    while left:
+        found = zip(left, heat(judge, [entrants[place] for place in left], size), strict=True)
+        tallies = {place: tried.tally for place, tried in found if tried.tally is not None}
+        for place, tally in tallies.items():
+            leaders[place] = Leader(judge.promise(tally, size), size, entrants[place], points[place])
+        left = [place for place, tally in tallies.items() if judge.stretch(tally) > 1 and size < largest]
+        size = min(round(size * max([2, *map(judge.stretch, tallies.values())])), largest)
+    return list(leaders.values())
+
 
 def climb(
     judge: Judge,
@@ -109,30 +133,42 @@ def climb(
     """The parameters of the hardest problem found, and how many were tried. `sizes` are the least and the largest."""
     rng, level = np.random.default_rng([seed, 14]), float(min(max(sizes[0], 16), sizes[1]))
     leaders: list[Leader] = []
-    spent, leg, optimiser = 0, 0, None
+    spent, leg, optimiser, fault = 0, 0, None, ""
 
     def heat(judge: Judge, entrants: Sequence[Mapping[str, Any]], size: int) -> list[Tried]:
         """Its seed is drawn from 2⁶³, so it is never the one that the winner is measured with."""
+        nonlocal fault
         parts = [entrants[part] for part in chunks(len(entrants), 1, workers.share(len(entrants)))]
         placed = dict(workers.map(functools.partial(judge.each, size, int(rng.integers(2**63))), parts))
-        return [tried for place in range(len(parts)) for tried in placed[place]]
+        found = [tried for place in range(len(parts)) for tried in placed[place]]
+        fault = found[0].fault
+        return found
+
+    if not space.drawn:
+        spent = POPULATION * max(1, budget // (4 * POPULATION))
+        leaders = survey(
+            judge, space, qmc.LatinHypercube(space.dimension, seed=rng).random(spent), round(level), sizes[1], heat
+        )
+        level = min(max(max((leader.promise for leader in leaders), default=level), sizes[0]), sizes[1])
+        if show:
+            show("problems surveyed", spent)
+    surveyed = bool(leaders)
+    legs = SURVEYED_LEGS if surveyed else LEGS
 
     while spent + POPULATION <= budget:
-        if leg != (leg := len(LEGS) * spent // budget) or optimiser is None:
-            start = max(leaders, key=_promise).centre if optimiser and leaders else rng.random(space.dimension)
-            optimiser = CMA(
-                start, LEGS[leg * bool(optimiser)], seed=int(rng.integers(2**32)), population_size=POPULATION
-            )
+        if leg != (leg := len(legs) * spent // budget) or optimiser is None:
+            onward = bool(optimiser) or surveyed
+            start = max(leaders, key=_promise).centre if onward and leaders else rng.random(space.dimension)
+            optimiser = CMA(start, legs[leg * onward], seed=int(rng.integers(2**32)), population_size=POPULATION)
             judge = replace(judge, softened=judge.at is None and leg == len(LEGS) - 1)
         points, size = np.array([optimiser.ask() for _ in range(POPULATION)]), round(level)
         entrants = [space.parameters(point) for point in points]
         found, spent = heat(judge, entrants, size), spent + POPULATION
-        order = sorted(range(POPULATION), key=lambda place: judge.rank(found[place]), reverse=True)
+        order = sorted(range(POPULATION), key=lambda place: judge.rank(found[place], strictly=surveyed), reverse=True)
         optimiser.tell([(points[place], rank) for rank, place in enumerate(order)])
         best = found[order[0]]
         if best.tally is not None:
-            promise = best.tally.mean if judge.at is not None else size * judge.stretch(best.tally)
-            leaders.append(Leader(promise, size, entrants[order[0]], optimiser.mean.copy()))
+            leaders.append(Leader(judge.promise(best.tally, size), size, entrants[order[0]], optimiser.mean.copy()))
             # The size follows the third best, since the best is partly luck; and it falls slowly, to hold its gains.
             change = judge.stretch(found[order[2]].tally or best.tally)
             level = min(max(level * change ** (0.5 if change > 1 else 0.15), sizes[0]), sizes[1])
@@ -144,8 +180,7 @@ def climb(
             break
     if not leaders:
         raise checks.UsageError(
-            f"none of {spent:,} problems tried in the range of {' and '.join(space.parts)} is valid. "
-            f"In one, {best.fault}"
+            f"none of {spent:,} problems tried in the range of {' and '.join(space.parts)} is valid. In one, {fault}"
         )
 
     leaders.sort(key=_promise, reverse=True)

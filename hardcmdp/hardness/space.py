@@ -55,8 +55,9 @@ class Space:
         self.parts = {name: self._part(name, ends) for name, ends in vary.items()}
         self._sizes = [math.prod(shape) for part in self.parts.values() for shape in part.shapes]
         self._tabled = [name for name, part in self.parts.items() if isinstance(part.now, np.ndarray)]
-        self._drawn = [name for name in self.parts if self._arrays and name in ("rewards", "transitions")]
-        self.dimension = sum(self._sizes) + 3 * bool(self._drawn)
+        self.drawn = [name for name in self.parts if self._arrays and name in ("rewards", "transitions")]
+        """The whole arrays that are free."""
+        self.dimension = sum(self._sizes) + 3 * bool(self.drawn)
         checks.size(
             "The count of numbers that vary", self.dimension, MAX_COORDINATES, "Vary fewer, or a smaller problem"
         )
@@ -73,10 +74,10 @@ class Space:
     def _table(self, name: str, share: Floats, overall: Floats) -> Any:
         now, ends = self.parts[name]
         if ends is None:
-            if name in self._drawn:
+            if name in self.drawn:
                 share = (share / (share.max(-1, keepdims=True) + 1e-300)) ** (SHARPEST ** overall[2])
             share = (share + 1e-300) / (share + 1e-300).sum(-1, keepdims=True)
-        if name in self._drawn:
+        if name in self.drawn:
             axes = (-2 if ends is None else -1, 0)[: 1 + isinstance(self._problem, ArrayCMDP)]
             for axis, factor in zip(axes, CLOSEST**overall, strict=False):
                 share = share + (1 - factor) * (share.mean(axis, keepdims=True) - share)
@@ -86,7 +87,7 @@ class Space:
         if isinstance(now, int):
             return np.minimum(np.floor(low + share * (high + 1 - low)), high).astype(int)
         # A parameter is rounded before it is tried, so that what is printed is what was measured.
-        places = (12 if name in self._drawn else 4) - math.floor(math.log10(high - low))
+        places = (12 if name in self.drawn else 4) - math.floor(math.log10(high - low))
         return np.round(low + share * (high - low), places).clip(low, high)
 
     def _part(self, name: str, ends: Any) -> Part:

@@ -17,7 +17,10 @@ def rows(record: Record) -> list[dict[str, Any]]:
         ]
         named = {"series": line.key, "label": line.label, "construction": line.construction, "learner": line.learner}
         named |= {"data": line.data, "truth": line.truth * bool(line.data), "variable": line.variable or line.panel.x}
-        runs = [count_runs(curves, line.lockstep) for curves in line.curves()]
+        runs = [
+            count_runs(curves, line.lockstep) or max(row.tally.trials for row in own)
+            for curves, own in zip(line.curves(), line.rows, strict=True)
+        ]
         for quantity in dict.fromkeys([line.panel.y, *["success"] * (line.variable == "m"), *stored]):
             for value, x, spent, *point in zip(line.values, line.x, runs, *line.points(quantity), strict=True):
                 estimate, low, high, censored = map(float, point)

@@ -54,6 +54,7 @@ def _figure(heading: str, every: list[list[Line]], names: list[str]) -> Figure:
                         0, height, "k", marker=[(-1, -0.5), (1, 0.5)], ms=8, transform=part.transAxes, clip_on=False
                     )
                 upper.margins(y=0.15)
+                upper.set_ylim(bottom=max(upper.get_ylim()[0], axes.get_ylim()[1]))
                 style.readable(upper.yaxis, 4)
             (upper or axes).set_title(next(letters) + lines[0].panel.title, loc="left", x=-0.4 / width)
             corner = (left - 0.55) / size[0], 1 - (top + TITLE + room + HEIGHT + LABELS) / size[1]

@@ -1,6 +1,5 @@
 """One panel of a study's figure: measurements as markers with intervals, and bounds as lines."""
 
-import collections
 import textwrap
 from typing import Any, NamedTuple
 
@@ -8,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
 
-from hardcmdp.arrays import Floats, derived
+from hardcmdp.arrays import Bools, Floats, Ints, derived
 from hardcmdp.measuring import rates
 from hardcmdp.reporting import style
 from hardcmdp.studykit.claims import Level, Rate
@@ -23,6 +22,8 @@ Y_LABELS = {
 }
 INKS = ("0.1", "0.55", "#8c5a2b", "#6a4c93", "0.75")
 SIDES = {"upper": "upper bound", "lower": "lower bound", "equal": "predicted"}
+WIDTH = 52
+"""Of a legend, in characters."""
 CLEARANCE = 1.8
 """A bound that is only a slope is drawn this many times beyond the data, and each next one as many times further."""
 ASTRONOMIC = {"log": 1e4, "symlog": 1e4, "linear": 20}
@@ -36,10 +37,6 @@ class Bound(NamedTuple):
     y: Floats
     anchored: bool
     astronomic: bool
-
-    @property
-    def label(self) -> str:
-        return f"{self.source} ({SIDES[self.side]}{', slope only' * self.anchored})"
 
 
 @derived
@@ -79,7 +76,8 @@ def bounds(lines: list[Line]) -> list[Bound]:
 
 def _above_all(bound: Bound, lines: list[Line]) -> float:
     """The factor that takes a slope above the series that it says nothing of, too, where a crossing would mislead."""
-    order, factors = np.argsort(bound.x), [np.ones(1)]
+    order = np.argsort(bound.x)
+    factors: list[Floats] = [np.ones(1)]
     for line in lines:
         heights = np.interp(line.x, bound.x[order], np.log(bound.y[order]), left=np.inf, right=np.inf)
         factors.append(line.points(line.panel.y).value * np.exp(-heights))
@@ -90,11 +88,20 @@ def labels(lines: list[Line]) -> list[str]:
     """The legend's entries, wrapped to a panel's width."""
     if lines[0].panel.look == "map":
         return [f"{lines[0].panel.y}: {side}" for side in ("above 0", "below 0", "not clearly either")]
-    entries = [style.worded(one.label) + _rate_text(one) + f"\nNote: {one.caveat}" * bool(one.caveat) for one in lines]
-    entries += [bound.label for bound in bounds(lines)]
+    entries = [
+        _beside(style.worded(one.label) + ":" * bool(rate), rate) + f"\nNote: {one.caveat}" * bool(one.caveat)
+        for one, rate in zip(lines, map(_rate_text, lines), strict=True)
+    ]
+    entries += [_beside(one.source, f"({SIDES[one.side]}{', slope only' * one.anchored})") for one in bounds(lines)]
     entries += ["Equality"] * bool(lines[0].panel.against) + ["Censored: m* is larger"] * _censored(lines)
-    entries += ["Series that coincide are set side by side"] * any(_ranks(lines))
-    return ["\n".join(textwrap.fill(part, 52) for part in entry.split("\n")) for entry in entries]
+    entries += ["Points that coincide are set side by side"] * any(map(np.any, _ranks(lines)))
+    return ["\n".join(textwrap.fill(part, WIDTH) for part in entry.split("\n")) for entry in entries]
+
+
+def _beside(name: str, detail: str) -> str:
+    """On one line if both fit, and else the detail whole on the next."""
+    fits = len(name) + len(detail.partition("\n")[0]) < WIDTH
+    return (" " if fits else "\n").join([name, detail]).strip()
 
 
 def draw(lines: list[Line], sources: list[str], axes: Axes, upper: Axes | None = None) -> list[Any]:
@@ -107,22 +114,17 @@ def draw(lines: list[Line], sources: list[str], axes: Axes, upper: Axes | None =
     axes.set_yscale(y_scale, **{"linthresh": 1, "linscale": 0.5} if y_scale == "symlog" else {})
     names = Y_LABELS | {"m*": "Trajectories needed n*"} if lines[0].trial else Y_LABELS
     axes.set_ylabel(panel.y_label or names.get(panel.y, panel.y))
-    seen: collections.Counter[str] = collections.Counter()
     handles = []
-    alike = len(lines) > 2 and len({line.learner for line in lines}) == 1  # then colour tells the series apart
-    for place, (line, rank) in enumerate(zip(lines, _ranks(lines), strict=True)):
-        own = style.colour(line.learner)
-        colours = [own, *(style.PALETTE[hue] for hue in (0, 2, 4, 7, 5, 9) if style.PALETTE[hue] != own)]
-        colour = colours[place % len(colours) * alike]
+    colours, span = _colours(lines), np.concatenate([line.x for line in lines])
+    for place, (line, colour, rank) in enumerate(zip(lines, colours, _ranks(lines), strict=True)):
         look = {"color": colour, "marker": style.MARKERS[place % 6], "markersize": 3 if panel.against else 4.2}
-        look |= {"markerfacecolor": "white", "markeredgewidth": 0.9} if seen[line.learner] % 2 and not alike else {}
-        seen[line.learner] += 1
+        look |= {"markerfacecolor": "white", "markeredgewidth": 0.9} if colours[:place].count(colour) % 2 else {}
         if x_scale == "category":
             x = line.x + min(0.25, 0.6 / len(lines)) * (place - (len(lines) - 1) / 2)
         elif x_scale == "log":
-            x = line.x * (line.x.max() / line.x.min()) ** (0.028 * rank) if rank else line.x
+            x = line.x * (span.max() / span[span > 0].min()) ** (0.025 * rank)
         else:
-            x = line.x + np.ptp(line.x) * 0.028 * rank
+            x = line.x + np.ptp(span) * 0.025 * rank
         handles.append(_scatter(line, axes, look) if panel.against else _series(line, axes, look, x))
 
     measured = axes.get_ylim()
@@ -137,7 +139,7 @@ def draw(lines: list[Line], sources: list[str], axes: Axes, upper: Axes | None =
         axes.set_ylim(_limits(lines, measured, axes.get_ylim()))
     if _censored(lines):
         handles += axes.plot([], [], "k", marker="^", linestyle="")
-    if any(_ranks(lines)):
+    if any(map(np.any, _ranks(lines))):
         handles += axes.plot([], [], linestyle="")
     _ticks(lines[0], axes)
     if panel.look == "ratio" and not np.ptp(first := lines[0].points(panel.y).value):
@@ -148,6 +150,17 @@ def draw(lines: list[Line], sources: list[str], axes: Axes, upper: Axes | None =
         axes.set_ylim(top=axes.get_ylim()[1] * 1.6)
         axes.margins(x=0.12)
     return handles
+
+
+def _colours(lines: list[Line]) -> list[Any]:
+    """Each learner's own, unless another has it here. Where three series have one learner, each gets a colour."""
+    alike = len(lines) > 2 and len({line.learner for line in lines}) == 1
+    keys = [place if alike else line.learner for place, line in enumerate(lines)]
+    chosen: dict[Any, Any] = {}
+    for key, line in zip(keys, lines, strict=True):
+        wanted = [style.colour(line.learner), *(style.PALETTE[hue] for hue in (2, 4, 7, 5, 9, 0))]
+        chosen.setdefault(key, next((colour for colour in wanted if colour not in chosen.values()), wanted[0]))
+    return [chosen[key] for key in keys]
 
 
 def _map(lines: list[Line], axes: Axes) -> list[Any]:
@@ -166,20 +179,24 @@ def _map(lines: list[Line], axes: Axes) -> list[Any]:
     return [Rectangle((0, 0), 1, 1, color=colour, alpha=0.45, linewidth=0) for colour in colours]
 
 
-def _ranks(lines: list[Line]) -> list[int]:
-    """For each series, how many earlier ones it would cover at a third of its points or more."""
+def _ranks(lines: list[Line]) -> list[Ints]:
+    """For each point, how many earlier series it would cover, of those that its own covers at a third of its points."""
     panel = lines[0].panel
     if panel.against or panel.scales[0] == "category":
-        return [0] * len(lines)
+        return [np.zeros(len(line.x), int) for line in lines]
     heights = [line.points(panel.y).value for line in lines]
     heights = [np.log(np.where(y > 0, y, np.nan)) if panel.scales[1] == "log" else y for y in heights]
     points = [{x: y for x, y in zip(one.x, ys, strict=True) if y == y} for one, ys in zip(lines, heights, strict=True)]
     near = 0.025 * np.ptp([y for one in points for y in one.values()] or [0])
 
-    def covers(one: dict[float, float], other: dict[float, float]) -> bool:
-        return 3 * sum(abs(y - other.get(x, np.inf)) <= near for x, y in one.items()) >= max(len(one), 4)
+    def covered(place: int, other: dict[float, float]) -> Bools:
+        close = abs(heights[place] - [other.get(x, np.inf) for x in lines[place].x]) <= near
+        return np.asarray(close & (3 * close.sum() >= max(len(points[place]), 4)))
 
-    return [sum(covers(one, other) for other in points[:place]) for place, one in enumerate(points)]
+    return [
+        np.sum([np.zeros(len(line.x), int), *(covered(place, other) for other in points[:place])], axis=0)
+        for place, line in enumerate(lines)
+    ]
 
 
 def _censored(lines: list[Line]) -> bool:
@@ -243,17 +260,17 @@ def _rate_text(line: Line) -> str:
     if raw is None:
         return ""
     if not np.ptp(line.points(line.panel.y).value):
-        return f": always {style.number(line.points(line.panel.y).value[0])}"
+        return f"always {style.number(line.points(line.panel.y).value[0])}"
     if raw.high - raw.low > 0.5 and not line.claims:  # not a rate of this kind
         return ""
     if line.growth == "confidence":
         a, b = _affine(line)
-        return f": {style.number(a)} + {style.number(b)}·ln(1/δ)\npower of ln(1/δ): {_plus_minus(raw)}"
+        return f"{style.number(a)} + {style.number(b)}·ln(1/δ)\npower of ln(1/δ): {_plus_minus(raw)}"
     divided = line.rate(divided=True) if line.factor else None
     if line.growth == "exponential":
-        text = f": ×{style.decimals(np.exp(raw.value))} a step"
+        text = f"×{style.decimals(np.exp(raw.value))} a step"
         return text + (f"\n×{np.exp(divided.value):.2f} after dividing by {line.factor}" if divided else "")
-    text = f": exponent {_plus_minus(raw)}"
+    text = f"exponent {_plus_minus(raw)}"
     return text + (f"\n{_plus_minus(divided)} after dividing by {line.factor}" if divided else "")
 
 

@@ -41,7 +41,8 @@ WORDS = {
     "MLPRegressor": "a network",
 }
 DPI = 160
-MARKERS = "osD^vP"
+MARKERS = "osDvPX"
+"""None points up, as the arrow of a censored value does."""
 UNDATED: dict[str, dict[str, Any]] = {
     ".pdf": {"CreationDate": None, "Creator": None, "Producer": None},
     ".png": {"Software": None},

@@ -55,7 +55,7 @@ def play_vector(env, steps, seed=None):
 
 
 def test_the_registry_holds_exactly_our_ids():
-    assert sorted(name for name in gym.registry if name.startswith("HardCMDP/")) == sorted(IDS)
+    assert sorted(name for name in gym.registry if name.startswith("HardCMDP/")) == sorted([*IDS, "HardCMDP/File-v0"])
 
 
 def test_an_id_works_with_no_import_and_the_import_is_light():
