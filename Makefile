@@ -1,7 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# The tests start many processes, each of which would compile the package again.
+unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: reproduce instances test lint bench package oldest
+.PHONY: reproduce instances test slow lint bench package oldest
 
 reproduce: .venv/installed
 	$(BIN)/hardcmdp run --fresh
@@ -10,7 +12,10 @@ instances: .venv/installed
 	$(BIN)/python results/instances/search.py
 
 test: .venv/installed
-	$(BIN)/pytest -n auto -m "not bench"
+	$(BIN)/pytest -n auto --dist worksteal -m "not bench and not slow"
+
+slow: .venv/installed
+	$(BIN)/pytest -n auto --dist worksteal -m slow
 
 lint: .venv/installed
 	$(BIN)/ruff check .

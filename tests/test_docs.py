@@ -12,10 +12,12 @@ import pytest
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(python|bash|toml)\n(.*?)^```\n(?:\n```text\n(.*?)^```\n)?", re.MULTILINE | re.DOTALL)
-pages = pytest.mark.parametrize("page", PAGES, ids=[page.name for page in PAGES])
+COSTLY = {"comparing", "designs", "hardest", "your-learner"}
 
 
-@pages
+@pytest.mark.parametrize(
+    "page", [pytest.param(p, id=p.name, marks=[pytest.mark.slow] * (p.stem in COSTLY)) for p in PAGES]
+)
 def test_the_examples(page, tmp_path, pinned):
     """A block that begins "# name.py" or "# name.toml" is a file. ```sh blocks install things, and are not run."""
     environment = os.environ | {
@@ -41,7 +43,7 @@ def test_the_examples(page, tmp_path, pinned):
         assert printed == shown
 
 
-@pages
+@pytest.mark.parametrize("page", PAGES, ids=[page.name for page in PAGES])
 def test_the_links(page):
     for target, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
         linked = page.parent / target if target else page

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 import hardcmdp
+from hardcmdp.algorithms.trial.least_squares import Stage
+from hardcmdp.algorithms.trial.srm import StructuralRiskQ
 from hardcmdp.studies.smart_sample_size import by_example
 
 TREES = [
@@ -130,3 +132,15 @@ def test_mean_regret(env, learner, arguments, n, regret, error):
 @pytest.mark.parametrize(("example", "bias"), [("1", 0), ("3", -0.04), ("5", -0.02)])
 def test_the_bias_of_the_first_treatments_coefficient(example, bias):
     assert by_example(example, np.random.default_rng(0))["bias"].mean() == pytest.approx(bias, abs=0.003)
+
+
+def test_feature_sets_that_all_fit_perfectly_tie():
+    """With one reward throughout, each set's held-out error is rounding alone, which must not decide."""
+    trial, rng = hardcmdp.construct("Mismatch-v0"), np.random.default_rng(0)
+    features = {name: np.linalg.qr(rng.random((3, 3)))[0][0] + np.zeros((900, 10, 3)) for name in trial.feature_sets}
+
+    def stages(name):
+        return [Stage(features[name], np.ones((900, 10)), np.full((900, 10), 0.7), np.arange(10), [])]
+
+    chosen = StructuralRiskQ(penalty="cv").fit_stages(trial, stages, rng).choice
+    assert np.bincount(chosen, minlength=3) == pytest.approx([300] * 3, abs=60)

@@ -196,7 +196,7 @@ def problem(states, horizon):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="caps the address space")
-@pytest.mark.parametrize(("states", "horizon"), [(60, 4096), (1000, 8)])
+@pytest.mark.parametrize(("states", "horizon"), [pytest.param(60, 4096, marks=pytest.mark.slow), (1000, 8)])
 def test_a_long_or_a_dense_problem_runs_under_a_2_gb_cap(process, tmp_path, states, horizon):
     """The models' rewards differ, and are paid exactly, so one trajectory tells them apart."""
     import resource

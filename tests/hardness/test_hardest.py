@@ -28,6 +28,7 @@ def test_the_two_arm_worst_case_is_found_and_measured_afresh():
     assert "reward of action 1" in str(found)
 
 
+@pytest.mark.slow
 def test_on_cue_it_finds_what_a_fine_grid_does():
     grid = {
         gap: hardcmdp.measure("Cue-v0", "batch-q", params={"gap": gap}, precision=0.1, jobs=1).m_star
@@ -36,6 +37,13 @@ def test_on_cue_it_finds_what_a_fine_grid_does():
     found = hardcmdp.hardest("Cue-v0", "batch-q", vary={"gap": (0.02, 0.45)}, jobs=1)
     assert found.measurement.m_star >= 0.88 * max(grid.values())
     assert abs(found.params["gap"] - max(grid, key=grid.get)) < 0.012
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_short_search_is_not_misled_by_what_is_hardest_at_small_sizes(seed):
+    """Large gaps cost most at first. The hardest is just above ε, where m* is about 13,000; at 0.1 it is 130."""
+    found = hardcmdp.hardest("Cue-v0", "batch-q", vary={"gap": (0.002, 0.45)}, epsilon=0.01, seed=seed, **QUICK)
+    assert 0.01 < found.params["gap"] < 0.015
 
 
 @pytest.mark.parametrize(("horizon", "reference"), [(8, 1900), (16, 8400)])

@@ -19,21 +19,16 @@ def test_the_exact_curves_have_their_reference_values():
 @pytest.mark.parametrize(
     ("name", "precision", "max_runs"),
     [
-        ("Lock 8", 0.05, 10**6),
         ("Lock 4", 0.25, 10**6),
         ("a bandit", 0.02, 1000),
         ("twelve arms", 0.02, 10**6),
-        ("a ceiling of 0.92", 0.05, 10**6),
-        ("a step", 0.02, 10**6),
         ("a shelf at 0.89", 0.25, 20_000),
-        ("a shelf at 0.91", 0.25, 10**6),
-        ("a sawtooth", 0.05, 10**6),
     ],
 )
 def test_the_interval_covers_the_truth(name, precision, max_runs):
-    """`make bench` tries every curve at every precision."""
+    """`make bench` tries every curve at every precision, 400 times."""
     success = (exact.SMOOTH | exact.ROUGH)[name]
-    found = [exact.searched([success], seed, 0.1, precision, max_runs)[0] for seed in range(400)]
+    found = [exact.searched([success], seed, 0.1, precision, max_runs)[0] for seed in range(100)]
     assert exact.coverage(found, exact.last_crossing(success)) >= 0.92
     for one in (one for one in found if not one.capped):
         assert max(one.m_star - one.m_low, one.m_high - one.m_star) <= max(1, precision * one.m_star)
@@ -42,17 +37,20 @@ def test_the_interval_covers_the_truth(name, precision, max_runs):
 @pytest.mark.parametrize(
     ("success", "delta"), [(exact.shattered(33), 0.01), (exact.gaussian_bandit(8, 220), 0.5), (exact.lock(9), 0.8)]
 )
+@pytest.mark.slow
 def test_the_interval_covers_at_other_levels(success, delta):
     found = [exact.searched([success], seed, delta, 0.1)[0] for seed in range(200)]
     assert not any(one.capped for one in found)
     assert exact.coverage(found, exact.m_star(success, delta)) >= 0.92
 
 
+@pytest.mark.slow
 def test_the_interval_covers_the_truth_on_real_runs():
     found = [hardcmdp.measure("Shattered-v0", "dpl", precision=0.1, seed=seed, jobs=1) for seed in range(150)]
     assert exact.coverage(found, 472) >= 0.92
 
 
+@pytest.mark.slow
 def test_the_interval_allows_for_the_choice_among_models():
     """The largest of eight intervals for one truth would miss it a fifth of the time."""
     found = [exact.searched([exact.lock(8)] * 8, seed, precision=0.2)[0] for seed in range(100)]

@@ -58,6 +58,9 @@ def in_chromium(folder, tmp_path, width):
     return json.loads(html.unescape(re.search(r"<body>(\{.*\})", dom)[1]))
 
 
+COSTLY = {"imitate_or_model", "infinite_class"}
+
+
 def compile_latex(folder, tmp_path):
     command = [program("pdflatex"), "-halt-on-error", "-interaction=nonstopmode", folder / "ledger.tex"]
     ended = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, errors="replace", timeout=120)
@@ -90,10 +93,15 @@ def test_the_committed_report_is_what_the_committed_counts_give(root, tmp_path, 
 
 
 @pytest.mark.parametrize("name", NAMES)
+def test_the_committed_description_is_that_of_todays_study(root, name):
+    record = store.read(root / "results" / name)
+    assert (record.study, record.seed, record.precision) == (find_study(name).describe(), 0, 0.05)
+
+
+@pytest.mark.parametrize("name", [pytest.param(name, marks=[pytest.mark.slow] * (name in COSTLY)) for name in NAMES])
 def test_the_committed_counts_are_those_of_todays_study(root, name, pinned):
     """The first point of each series is measured again. Another NumPy may draw other numbers."""
     study, record = find_study(name), store.read(root / "results" / name)
-    assert (record.study, record.seed, record.precision) == (study.describe(), 0, 0.05)
     pinned("numpy")
     for key, series in study.series().items():
         if "MLP" in record.study.series()[key].learner:
