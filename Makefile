@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-# The tests start many processes, each of which would compile the package again.
+# Modules are compiled when first imported, and must stay so: the tests start many processes.
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: reproduce instances test slow lint bench package oldest
@@ -39,5 +39,5 @@ oldest:
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable '.[dev]'
 	touch $@

@@ -16,6 +16,7 @@ import seaborn as sns
 from matplotlib import ticker
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.text import Text
 from PIL import Image
 
@@ -134,13 +135,14 @@ def save(figure: Figure, path: Path) -> None:
 
 
 def refresh(figure: Figure, stem: Path) -> None:
-    """Save it as PNG and as PDF, unless the stored one has the same text and all but a few of the same pixels.
+    """Save it as PNG and as PDF, unless the stored one has the same text and points, and nearly the same pixels.
 
-    Another processor's rounding moves those few, and is no reason to change a file.
+    Another processor's rounding moves a few pixels, and is no reason to change a file.
     """
     png, pdf, content = stem.with_suffix(".png"), stem.with_suffix(".pdf"), io.BytesIO()
     figure.draw_without_rendering()
-    words = str(zlib.crc32("\n".join(text.get_text() for text in figure.findobj(Text)).encode()))
+    numbers = [f"{x:.4g}" for line in figure.findobj(Line2D) for x in np.ravel(line.get_xydata())]
+    words = str(zlib.crc32("\n".join([*(text.get_text() for text in figure.findobj(Text)), *numbers]).encode()))
     figure.savefig(content, format="png", dpi=DPI, metadata=UNDATED[".png"] | {"Comment": words})
     with contextlib.suppress(OSError, SyntaxError), Image.open(png) as old, Image.open(content) as new:
         same = pdf.exists() and old.size == new.size and old.info.get("Comment") == words

@@ -190,6 +190,7 @@ def test_stable_baselines_learns_within_its_budget(name, monkeypatch):
     assert result.curve[-1].successes == 4
 
 
+@pytest.mark.slow
 def test_dqn_learns_a_delayed_reward_and_leaves_nothing_behind(tmp_path, monkeypatch):
     torch = pytest.importorskip("torch")
     pytest.importorskip("stable_baselines3")

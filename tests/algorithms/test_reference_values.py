@@ -85,6 +85,7 @@ def test_the_bandits_curve():
     ],
 )
 @pytest.mark.parametrize("params", [{}, {"model": 0}], ids=["any model", "model 0"])
+@pytest.mark.slow
 def test_an_experts_data_say_nothing_of_the_model(env, learner, chance, params):
     assert success(env, learner, [0, 10, 10**9], data="expert", params=params) == pytest.approx([chance] * 3, abs=0.014)
     result = hardcmdp.measure(env, learner, data="expert", params=params)

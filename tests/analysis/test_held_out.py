@@ -67,6 +67,7 @@ def test_the_seed_decides_the_folds_and_nothing_else():
 
 
 @pytest.mark.parametrize("effect", [0, 1])
+@pytest.mark.slow
 def test_the_interval_covers_the_true_value(effect):
     rng, n_trials = np.random.default_rng(0), 100
     fits = [fit_table(smart(rng, 300, effect), **STAGES, probabilities=["-1=0.4,1=0.6", 0.5]) for _ in range(n_trials)]

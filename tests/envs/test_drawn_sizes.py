@@ -22,6 +22,7 @@ from hardcmdp.measuring.setting import Setting
 from hardcmdp.registry import CONSTRUCTIONS
 
 NUMBERED = [name for name in CONSTRUCTIONS if not hardcmdp.construct(name).continuous_contexts]
+COSTLY = {"Tree-v0", "NeedleTree-v0", "IndependentTree-v0"}
 RUNS = 400
 OPTIONS = {"dpl": [{}, {"policies": "tabular"}], "fqi": [{}, {"functions": "tabular"}]}
 WIDE = {"n_arms": st.integers(2, 19), "n_contexts": st.integers(2, 11), "epsilon": st.floats(0.05, 0.24)}
@@ -67,7 +68,9 @@ def by_rows(experiment, truth, m, rng):
     return as_policy(experiment.learner.fit_counts(counting.draw(experiment.source, truth, m, True, rng), rng), rng)
 
 
-@pytest.mark.parametrize("name", [*NUMBERED, "ArrayCMDP"])
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.slow] * (name in COSTLY)) for name in [*NUMBERED, "ArrayCMDP"]]
+)
 @settings(derandomize=True, deadline=None, max_examples=4, phases=[Phase.generate])
 @given(st.data())
 def test_counts_give_the_regret_that_rows_give(name, drawn):

@@ -18,6 +18,7 @@ def chain():
     return hardcmdp.ArrayCMDP(transitions=np.full((2, 1, 3, 2, 3), 1 / 3), rewards=np.zeros((2, 1, 3, 2)), horizon=3)
 
 
+@pytest.mark.slow
 def test_the_two_arm_worst_case_is_found_and_measured_afresh():
     assert two_arm_regret((0.586, 0.414), 20) == pytest.approx(0.03903, abs=1e-5)
     found = hardcmdp.hardest(two_arms(), "fqi", vary={"rewards": (0, 1)}, at=20, jobs=1, **TABULAR)

@@ -89,7 +89,7 @@ def test_a_product_is_searched_over_stated_candidates():
 SYMMETRIC = [name for name in CONSTRUCTIONS if vars(type(hardcmdp.construct(name))).get("symmetric")]
 
 
-@pytest.mark.parametrize("env", SYMMETRIC)
+@pytest.mark.parametrize("env", [pytest.param(env, marks=[pytest.mark.slow] * ("Tree" in env)) for env in SYMMETRIC])
 def test_models_said_to_be_alike_have_one_law_of_regret(env):
     """For every learner of ours and kind of data, at a size that is no power of 2."""
     sizes = {"n_actions": 3, "n_arms": 5, "horizon": 3, "stages": 2, "n_contexts": 3, "epsilon": 0.2}

@@ -58,7 +58,7 @@ def in_chromium(folder, tmp_path, width):
     return json.loads(html.unescape(re.search(r"<body>(\{.*\})", dom)[1]))
 
 
-COSTLY = {"imitate_or_model", "infinite_class"}
+QUICK = {"impossibility", "permutation_bandit", "imitation_realizable", "hidden_context", "q_horizon", "value_lemmas"}
 
 
 def compile_latex(folder, tmp_path):
@@ -98,7 +98,7 @@ def test_the_committed_description_is_that_of_todays_study(root, name):
     assert (record.study, record.seed, record.precision) == (find_study(name).describe(), 0, 0.05)
 
 
-@pytest.mark.parametrize("name", [pytest.param(name, marks=[pytest.mark.slow] * (name in COSTLY)) for name in NAMES])
+@pytest.mark.parametrize("name", [pytest.param(name, marks=[pytest.mark.slow] * (name not in QUICK)) for name in NAMES])
 def test_the_committed_counts_are_those_of_todays_study(root, name, pinned):
     """The first point of each series is measured again. Another NumPy may draw other numbers."""
     study, record = find_study(name), store.read(root / "results" / name)
@@ -136,6 +136,7 @@ def test_every_study_has_a_script_and_a_ledger_row(root):
 
 
 @pytest.mark.parametrize("name", NAMES)
+@pytest.mark.slow
 def test_no_text_leaves_a_figure_and_no_legend_covers_data(root, name):
     with style.theme():
         figure = figures.study_figure(store.read(root / "results" / name))

@@ -87,7 +87,9 @@ def undisturbed(tmp_path_factory):
     return contents(folder / "results")
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL], ids=["Ctrl-C", "kill -9"])
+@pytest.mark.parametrize(
+    "stop", [pytest.param(signal.SIGINT, marks=pytest.mark.slow), signal.SIGKILL], ids=["Ctrl-C", "kill -9"]
+)
 def test_an_interrupted_run_resumes_to_the_same_bytes(tmp_path, process, undisturbed, stop):
     (tmp_path / "mine.py").write_text(SCRIPT)
     command = "mine.py", "--jobs", "2", "--fresh"
@@ -162,6 +164,7 @@ def test_a_cluster_gives_the_same_bytes_though_a_worker_dies(tmp_path, cluster, 
     assert contents(tmp_path / "results") == undisturbed
 
 
+@pytest.mark.slow
 def test_one_worker_does_the_work_and_a_lost_scheduler_loses_none(tmp_path, process, cluster, undisturbed):
     address, scheduler, first, second = cluster
     first.kill()
