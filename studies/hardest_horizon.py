@@ -69,9 +69,9 @@ STUDY = Study(
     "from one search, from a random start, at its own L, and is a lower bound on the worst case. Their intervals are "
     "those of each m*, and leave out the luck of the search.",
     answer="About L², as far as the search can tell. For tabular fitted Q-iteration, m* has exponent {a1.rate} on the "
-    "instances found, with a wide interval, and {a2.rate} on the self-loop; Theorem 5.3 allows 6. Against the "
-    "model-based learner the search is weak: at L = 32 its instance needs {c1[-1]} samples, and the self-loop "
-    "{c2[-1]}.",
+    "instances found, with a wide interval, and {a2.rate} on the self-loop; Theorem 5.3 allows 6. For pessimism it "
+    "is {b1.rate} on those found. Against the model-based learner the search is weak: at L = 32 its instance needs "
+    "{c1[-1]} samples, and the self-loop {c2[-1]}.",
 )
 
 if __name__ == "__main__":
