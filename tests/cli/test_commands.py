@@ -126,6 +126,7 @@ def test_a_missing_extra_says_what_to_install(cli, monkeypatch, module, extra, c
 
 
 @pytest.mark.parametrize("source", ["mine.py", "mine"])
+@pytest.mark.slow
 def test_a_users_files_reach_the_workers_and_their_prints_stay_out_of_the_json(process, tmp_path, source):
     (tmp_path / "neighbour.py").write_text(
         "def first(batch):\n    return batch.actions[0, 0] if len(batch.actions) else 0\n"
@@ -196,7 +197,8 @@ def problem(states, horizon):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="caps the address space")
-@pytest.mark.parametrize(("states", "horizon"), [pytest.param(60, 4096, marks=pytest.mark.slow), (1000, 8)])
+@pytest.mark.parametrize(("states", "horizon"), [(60, 4096), (1000, 8)])
+@pytest.mark.slow
 def test_a_long_or_a_dense_problem_runs_under_a_2_gb_cap(process, tmp_path, states, horizon):
     """The models' rewards differ, and are paid exactly, so one trajectory tells them apart."""
     import resource
@@ -213,6 +215,7 @@ def test_a_long_or_a_dense_problem_runs_under_a_2_gb_cap(process, tmp_path, stat
     assert [point["successes"] for point in json.loads(ended.stdout)["curve"]] == [pytest.approx(20, abs=12), 40]
 
 
+@pytest.mark.slow
 def test_score_compares_and_says_what_it_skipped(cli, tmp_path):
     command = "score --learner dpl fqi sklearn.dummy:DummyClassifier --env Cliff-v0 Lock-v0 FirstRoundBandit-v0"
     status, out, _ = cli(*command.split(), "--max-samples", 256, "--jobs", 1, "--json", "--plot", tmp_path / "a.pdf")

@@ -143,6 +143,7 @@ def test_state_features_stay_in_their_space():
 
 
 @pytest.mark.filterwarnings("ignore:.*Overriding")
+@pytest.mark.slow
 def test_a_registered_id_works_in_every_command(cli, tmp_path, monkeypatch):
     monkeypatch.setitem(gym.registry, "Doors-v0", None)
     del gym.registry["Doors-v0"]

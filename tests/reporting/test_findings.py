@@ -116,6 +116,7 @@ def test_load_opens_format_1_and_writes_nothing(root, tmp_path):
         ("hardcmdp.run(STUDY)", ["scripts/my study.py"], "`python 'scripts/my study.py'`"),
     ],
 )
+@pytest.mark.slow
 def test_a_users_study_has_its_own_answer_claims_and_command(tmp_path, process, ending, words, command):
     (tmp_path / "scripts").mkdir()
     (tmp_path / "scripts/my study.py").write_text(SQUARES % ending)

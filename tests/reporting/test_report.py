@@ -73,6 +73,7 @@ def ledger(folder):
         return list(csv.DictReader(file))
 
 
+@pytest.mark.slow
 def test_the_committed_report_is_what_the_committed_counts_give(root, tmp_path, pinned):
     for name in NAMES:
         shutil.copytree(

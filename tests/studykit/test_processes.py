@@ -122,6 +122,7 @@ def test_workers_end_when_their_parent_is_killed(tmp_path):
     assert running.pid not in [worker.pid for worker in workers]
 
 
+@pytest.mark.slow
 def test_two_runs_into_one_folder_leave_it_whole(tmp_path, undisturbed):
     (tmp_path / "mine.py").write_text(SCRIPT)
     with started(tmp_path, "mine.py", "--jobs", "1") as one, started(tmp_path, "mine.py", "--jobs", "1") as other:
@@ -147,6 +148,7 @@ def cluster(tmp_path):
         yield address, scheduler, first, second
 
 
+@pytest.mark.slow
 def test_a_cluster_gives_the_same_bytes_though_a_worker_dies(tmp_path, cluster, undisturbed, monkeypatch):
     address, _, first, second = cluster
     monkeypatch.setattr("hardcmdp.parallel.workers.PATIENCE", 0)

@@ -56,6 +56,7 @@ def test_a_finished_study_is_kept_and_the_report_needs_no_simulation(out, finish
         ({"studies": study((2, 3, 5))}, r"series\[0\].values\[2\] is '4' there, and '5' here"),
     ],
 )
+@pytest.mark.slow
 def test_other_settings_are_refused_unless_fresh(out, finished, arguments, difference):
     arguments = {"studies": study(), "out": out, "jobs": 1} | arguments
     with pytest.raises(UsageError, match=f"{difference}.*--fresh.*--out"):
@@ -138,6 +139,7 @@ def test_line_ends_that_git_has_changed_are_no_damage(out, finished):
 
 @pytest.mark.parametrize("code", [errno.ENOSPC, errno.EROFS])
 @pytest.mark.parametrize("survived", range(4))
+@pytest.mark.slow
 def test_a_write_that_fails_at_any_step_leaves_a_whole_study_and_resumes(out, finished, monkeypatch, code, survived):
     replace, left = Path.replace, iter(range(survived))
 
