@@ -16,19 +16,27 @@ def test_the_exact_curves_have_their_reference_values():
     assert exact.last_crossing(exact.ROUGH["a ceiling of 0.92"]) == 1149
 
 
+COVERED = [
+    ("Lock 4", 0.25, 10**6),
+    ("a bandit", 0.02, 1000),
+    ("twelve arms", 0.02, 10**6),
+    ("a shelf at 0.89", 0.25, 20_000),
+    ("Lock 8", 0.05, 10**6),
+    ("a ceiling of 0.92", 0.05, 10**6),
+    ("a step", 0.02, 10**6),
+    ("a shelf at 0.91", 0.25, 10**6),
+    ("a sawtooth", 0.05, 10**6),
+]
+
+
 @pytest.mark.parametrize(
-    ("name", "precision", "max_runs"),
-    [
-        ("Lock 4", 0.25, 10**6),
-        ("a bandit", 0.02, 1000),
-        ("twelve arms", 0.02, 10**6),
-        ("a shelf at 0.89", 0.25, 20_000),
-    ],
+    ("name", "precision", "max_runs", "repeats"),
+    [*((*case, 100) for case in COVERED[:4]), *(pytest.param(*case, 400, marks=pytest.mark.slow) for case in COVERED)],
 )
-def test_the_interval_covers_the_truth(name, precision, max_runs):
-    """`make bench` tries every curve at every precision, 400 times."""
+def test_the_interval_covers_the_truth(name, precision, max_runs, repeats):
+    """`make bench` tries every curve at every precision."""
     success = (exact.SMOOTH | exact.ROUGH)[name]
-    found = [exact.searched([success], seed, 0.1, precision, max_runs)[0] for seed in range(100)]
+    found = [exact.searched([success], seed, 0.1, precision, max_runs)[0] for seed in range(repeats)]
     assert exact.coverage(found, exact.last_crossing(success)) >= 0.92
     for one in (one for one in found if not one.capped):
         assert max(one.m_star - one.m_low, one.m_high - one.m_star) <= max(1, precision * one.m_star)
