@@ -78,7 +78,7 @@ def theme() -> Iterator[None]:
 
 
 def colour(learner: str) -> Any:
-    """A learner keeps its colour in every figure."""
+    """A learner's own colour, which it keeps unless another series of the panel has it."""
     return PALETTE[LEARNERS.get(learner, (5, 6, 8, 9)[zlib.crc32(learner.encode()) % 4])]
 
 
