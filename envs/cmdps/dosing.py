@@ -3,16 +3,17 @@
 from dataclasses import dataclass
 from functools import cached_property
 from types import MappingProxyType
+from typing import Any
 
 import numpy as np
 from scipy import special
 
 from hardcmdp import checks
 from hardcmdp.arrays import Floats, Ints, States, Truths, Variants, chunks, derived
-from hardcmdp.envs.cmdps.solvers import posterior_mode
 from hardcmdp.envs.defining.continuous import ContinuousCMDP, PlannedSolution, directions, need_unit_length
 from hardcmdp.envs.exact import plan_each
 from hardcmdp.envs.exact.dynamics import Outcome
+from hardcmdp.envs.sampling import Episodes
 
 NODES = 400
 """Of the midpoint rule over z from 0 to 6."""
@@ -84,6 +85,33 @@ class DosingSolution(PlannedSolution):
             down, up = (value.take(np.ravel(outcome.state), axis=1) for outcome in (falls, rises))
             value = falls.reward[levels, action] + up + falls.probability[action] * (down - up)
         return np.asarray(value[:, self.problem.start()[1][0]])
+
+
+def posterior_mode(episodes: Episodes[Any], rng: np.random.Generator) -> Floats:
+    """Logistic regression of the falls on ±2θ under a N(0, I/d) prior, by Newton's method with halved steps."""
+    x, (runs, _, dimension) = 2 * episodes.context, episodes.context.shape
+    treated, for_a = np.zeros((2, *x.shape[:2]))  # how many doses each patient had, and how many spoke for drug A
+    for state, action, _, following in episodes.steps:
+        fell = (following < state) | (following == 0)
+        treated += action > 0
+        for_a += (action > 0) & (fell == (action == 1))
+
+    def loss(w: Floats) -> Floats:
+        odds = (x @ w[..., None])[..., 0]
+        return np.asarray((treated * np.logaddexp(0, odds) - for_a * odds).sum(1) + dimension * np.vecdot(w, w) / 2)
+
+    w = np.zeros((runs, dimension))
+    for _ in range(100):
+        p = special.expit((x @ w[..., None])[..., 0])
+        gradient = x.mT @ (treated * p - for_a)[..., None] + dimension * w[..., None]
+        curvature = (x * (treated * p * (1 - p))[..., None]).mT @ x + dimension * np.eye(dimension)
+        step = np.linalg.solve(curvature, gradient)[..., 0]
+        while abs(step).max() > 1 and (worse := loss(w - step) > loss(w) + 1e-9).any():
+            step[worse] /= 2
+        w -= step
+        if abs(step).max() < 1e-5:
+            break
+    return np.where(w.any(1, keepdims=True), w, 1e-9 * directions(runs, dimension, rng))  # with no data, a guess
 
 
 @dataclass(frozen=True, kw_only=True)

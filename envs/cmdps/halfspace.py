@@ -3,16 +3,18 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from types import MappingProxyType
+from typing import Any
 
 import numpy as np
+from scipy import optimize
 
 from hardcmdp import checks
-from hardcmdp.arrays import Floats, Ints, States, Truths, Variants
+from hardcmdp.arrays import TIE, Floats, Ints, States, Truths, Variants
 from hardcmdp.envs.cmdps.imitation import NAMES, START, first_action_decides
-from hardcmdp.envs.cmdps.solvers import widest_margin
 from hardcmdp.envs.defining.continuous import ContinuousCMDP, PlannedSolution, directions, need_unit_length
 from hardcmdp.envs.exact import Nodes, Policy
 from hardcmdp.envs.exact.dynamics import Outcome
+from hardcmdp.envs.sampling import Episodes
 
 
 class HalfspaceSolution(PlannedSolution):
@@ -38,6 +40,35 @@ class HalfspaceSolution(PlannedSolution):
             good = self.problem.assign(parameter, points)
             right = action == good if action.ndim == 1 else action[np.arange(len(points)), good]
             yield (self.problem.horizon - 1.0) * (1 - right)[None]
+
+
+def widest_margin(episodes: Episodes[Any], rng: np.random.Generator) -> Floats:
+    """The point nearest the origin in the hull of the signed contexts, by non-negative least squares."""
+    if episodes.source.kind != "expert":
+        raise checks.UsageError("dpl on Halfspace needs the expert's own data, which a halfspace separates")
+    runs, m, dimension = episodes.context.shape
+    if not m:
+        return directions(runs, dimension, rng)
+    return np.array([_nearest_point(x) for x in episodes.context * (2 * episodes.steps[0].action - 1)[..., None]])
+
+
+def _nearest_point(points: Floats) -> Floats:
+    """Find the point of the hull of points [point, entry] that is nearest the origin.
+
+    Few of them bear on it. So it is found for some, and those that it puts on the wrong side join them, until none do.
+    """
+    batch = 2 * points.shape[1] + 24
+    held = np.arange(min(len(points), 4 * batch))
+    target = np.append(np.zeros(points.shape[1]), 1)
+    while True:
+        system = np.vstack([points[held].T, np.ones(len(held))])
+        nearest = optimize.nnls(system, target, maxiter=100 * sum(system.shape))[0] @ points[held]
+        margins = points @ nearest
+        least = margins[held].min()
+        wrong = np.flatnonzero(margins < least - TIE * abs(least))
+        if not len(wrong):
+            return np.asarray(nearest)
+        held = np.append(held[margins[held] <= least + 2 * abs(least)], wrong[margins[wrong].argsort()[:batch]])
 
 
 @dataclass(frozen=True, kw_only=True)

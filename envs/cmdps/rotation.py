@@ -1,17 +1,20 @@
 """An infinite class of models, on Theorem 5.2's tree."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from types import MappingProxyType
+from typing import Any
 
 import numpy as np
 
 from hardcmdp import checks
-from hardcmdp.arrays import Bools, Floats, Ints, States, Truths, Variants
-from hardcmdp.envs.cmdps.solvers import imitated_angle, likeliest_angle
+from hardcmdp.arrays import TIE, Bools, Floats, Ints, States, Truths, Variants
+from hardcmdp.compiled import compiled
 from hardcmdp.envs.cmdps.trees import NeedleTree
 from hardcmdp.envs.defining.continuous import ContinuousCMDP, PlannedSolution
 from hardcmdp.envs.exact.dynamics import Outcome
+from hardcmdp.envs.sampling import Episodes
 
 
 class RotationSolution(PlannedSolution):
@@ -24,6 +27,86 @@ class RotationSolution(PlannedSolution):
     def planned_regrets(self, parameter: Floats, truth: Floats) -> Floats:
         apart = abs(parameter - truth)[:, 0]
         return np.asarray(self.problem.gap * np.minimum(1, self.problem.tree.n_leaves * np.minimum(apart, 1 - apart)))
+
+
+def imitated_angle(episodes: Episodes[Any], rng: np.random.Generator) -> Floats:
+    """PLAN takes an action where the special leaf lies below it, and action 0 where that leaf is out of reach."""
+    tree, arcs = episodes.construction.tree, []
+    for depth, (state, action, _, _) in enumerate(episodes.steps[:-1]):
+        width = tree.n_actions ** (tree.horizon - 2 - depth)  # the leaves below one action
+        first = (state - (tree.n_actions**depth - 1) // (tree.n_actions - 1)) * tree.n_actions * width
+        start, leaves = np.where(action, action * width, width), np.where(action, width, (tree.n_actions - 1) * width)
+        arcs.append((episodes.context[..., 0], first + start, leaves, np.where(action, 1, -1)))
+    theta, leaf, leaves, weight = (np.hstack(part) for part in zip(*arcs, strict=True))
+    return _best_angle(episodes.construction, theta, leaf, leaves, weight, rng)
+
+
+def likeliest_angle(episodes: Episodes[Any], rng: np.random.Generator) -> Floats:
+    """Only a move to a leaf tells anything, and only on the angles that make that leaf the special one."""
+    problem, tree = episodes.construction, episodes.construction.tree
+    state, following = (np.hstack([step[part] for step in episodes.steps]) for part in (0, 3))
+    theta, leaf = np.tile(episodes.context[..., 0], len(episodes.steps)), following - tree.n_inner
+    log_ratios = np.array([0, np.log1p(2 * problem.gap), np.log(max(1 - 2 * problem.gap, 1e-300))])
+    outcome = (state < tree.n_inner) * (1 * (leaf >= 0) + (leaf >= tree.n_leaves))  # no move to a leaf; a win; a loss
+    return _best_angle(problem, theta, leaf, np.broadcast_to(1, leaf.shape), log_ratios[outcome], rng)
+
+
+def _best_angle(
+    problem: Any, theta: Floats, leaf: Ints, leaves: Ints, weight: Ints | Floats, rng: np.random.Generator
+) -> Floats:
+    """Draw [run, 1] uniformly among the φ of highest score.
+
+    A sample [run, i] adds its weight to the φ at which the special leaf is one of `leaves` from `leaf` on.
+    """
+    sizes = problem.tree.n_leaves, problem.n_models or 0
+    return _sweep(theta, leaf, leaves, weight.astype(float, copy=False), *sizes, rng.random(len(theta)))[:, None]
+
+
+@compiled
+def _sweep(theta: Floats, leaf: Ints, leaves: Ints, weight: Floats, count: int, grid: int, luck: Floats) -> Floats:
+    """Go round the circle, whose score changes at both ends of each sample's arc. With a `grid`, φ is on that."""
+    runs, samples = theta.shape
+    angles, ends, changes = np.empty(runs), np.empty(2 * samples), np.empty(2 * samples)
+    edges, scores = np.zeros(2 * samples + 2), np.zeros(2 * samples + 1)  # piece i lies between edges i and i + 1
+    for run in range(runs):
+        n = 0
+        for i in range(samples):
+            for side in range(2 if weight[run, i] else 0):
+                end = (leaf[run, i] + side * leaves[run, i]) % count / count - theta[run, i]
+                ends[n], changes[n] = end - math.floor(end), (1 - 2 * side) * weight[run, i]
+                n += 1
+
+        # The ends are spread evenly, so buckets sort them in linear time, and leave little for insertion to do.
+        places = np.zeros(n + 2, np.int64)
+        for i in range(n):
+            places[int(ends[i] * n) + 1] += 1
+        for bucket in range(n):
+            places[bucket + 1] += places[bucket]
+        for i in range(n):
+            places[int(ends[i] * n)] += 1
+            edges[places[int(ends[i] * n)]], scores[places[int(ends[i] * n)]] = ends[i], changes[i]
+        for i in range(2, n + 1):
+            j = i
+            while edges[j] < edges[j - 1]:
+                edges[j], edges[j - 1], scores[j], scores[j - 1] = edges[j - 1], edges[j], scores[j - 1], scores[j]
+                j -= 1
+
+        edges[n + 1], top, room = 1.0, -np.inf, 0.0
+        for i in range(n + 1):
+            scores[i] = scores[i - 1] + scores[i] if i else 0.0
+            if grid:  # so that a piece's length is the number of models in it
+                edges[i + 1] = math.ceil(edges[i + 1] * grid)
+            if scores[i] > top and edges[i + 1] > edges[i]:
+                top = scores[i]
+        floor = top - TIE * max(abs(top), 1.0)
+        for i in range(n + 1):
+            room += edges[i + 1] - edges[i] if scores[i] >= floor else 0.0
+        left = luck[run] * room
+        for i in range(n + 1):
+            if left >= 0 and scores[i] >= floor and edges[i + 1] > edges[i]:
+                angles[run] = math.floor(edges[i] + left) / grid if grid else edges[i] + left
+                left -= edges[i + 1] - edges[i]
+    return angles
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -12,7 +12,8 @@ from scipy import optimize, stats
 
 import hardcmdp
 from hardcmdp.data import Data
-from hardcmdp.envs.cmdps.solvers import likeliest_angle, widest_margin
+from hardcmdp.envs.cmdps.halfspace import widest_margin
+from hardcmdp.envs.cmdps.rotation import likeliest_angle
 from hardcmdp.envs.exact import Greedy, ModelSums, Nodes, UserPolicy, best, draw_seeds, evaluate
 from hardcmdp.envs.sampling import Lockstep, episodes, source_of
 from hardcmdp.envs.sampling.multinomial import multinomial
