@@ -23,13 +23,13 @@ from hardcmdp.algorithms.cmdp.ucbvi import Optimist
 from hardcmdp.algorithms.evaluation.fqe import FittedQEvaluation
 from hardcmdp.algorithms.evaluation.weighting import DoublyRobust, ImportanceSampling, WeightedImportanceSampling
 from hardcmdp.algorithms.learner import Learner, Misfit
-from hardcmdp.algorithms.protocols import NoCounts
 from hardcmdp.algorithms.trial.policy_search import PolicySearch
 from hardcmdp.algorithms.trial.q_learning import BatchQ, IncrementalQ
 from hardcmdp.algorithms.trial.srm import StructuralRiskQ
 from hardcmdp.data import Data
 from hardcmdp.envs.defining.construction import Construction
 from hardcmdp.envs.defining.trial import Trial
+from hardcmdp.envs.exact.planners import NoTable
 from hardcmdp.envs.sampling import Source, source_of
 
 _CLASSES: tuple[type[Learner], ...] = (
@@ -147,7 +147,7 @@ def fitting_source(learner: Learner, construction: Construction, data: Data) -> 
         learner.check(construction)
         _check_kind(learner, kind, data, fitting)
         return source_of(construction, dataclasses.replace(data, kind=kind))
-    except NoCounts as error:
+    except NoTable as error:
         able = [name for name in fitting if _can_take(LEARNERS[name](), construction)]
         others = "a scikit-learn or Stable-Baselines3 class, or your own with fit(batch, rng) or learn(env, m, rng)"
         others = others if "policy" in learner.questions else "or your own with evaluate(batch, target, rng)"

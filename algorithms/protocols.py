@@ -12,7 +12,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 from hardcmdp import checks
-from hardcmdp.algorithms.learner import Learner, Misfit
+from hardcmdp.algorithms.learner import Learner
 from hardcmdp.arrays import Bools, Floats, Hashes, Ints
 from hardcmdp.envs.defining.construction import Construction
 from hardcmdp.envs.defining.targets import Target
@@ -77,12 +77,7 @@ class OnCounts(Learner):
         return bool(construction.planner.tabular)
 
     def check(self, construction: Any) -> None:
-        if not construction.planner.tabular:
-            raise NoCounts(f"{self.label} needs counts, and {type(construction).__name__} is continuous and has none")
-
-
-class NoCounts(Misfit):
-    """The problem's states or contexts are continuous, and the learner cannot generalize over them."""
+        construction.planner.need_table(f"{self.label} needs counts")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -13,7 +13,7 @@ from hardcmdp import checks, files
 from hardcmdp.algorithms.bayes import hedging, posterior
 from hardcmdp.algorithms.bayes.aim import Aim
 from hardcmdp.algorithms.bayes.gaps import gaps_of
-from hardcmdp.algorithms.protocols import NoCounts, OnCounts, OnRows
+from hardcmdp.algorithms.protocols import OnCounts, OnRows
 from hardcmdp.arrays import MAX_ENTRIES, TIE, Floats, Hashes, Ints
 from hardcmdp.envs.defining.cmdp import CMDP
 from hardcmdp.envs.defining.targets import Target
@@ -104,11 +104,7 @@ class Bayesian(OnCounts, OnRows):
         return {"proper": self.proper, "prior": listed}
 
     def check(self, construction: Any) -> None:
-        if not construction.planner.tabular:
-            raise NoCounts(
-                f"{self.label} needs a posterior over finitely many models and a table of each, and "
-                f"{type(construction).__name__} has continuous contexts or states"
-            )
+        construction.planner.need_table(f"{self.label} needs a posterior over finitely many models and a table of each")
         models, remedy = construction.n_models, "Choose a smaller class"
         checks.size(f"For {self.label}, the number of models", models, MAX_MODELS, remedy)
         if self.proper:

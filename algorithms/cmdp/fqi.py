@@ -8,7 +8,7 @@ import numpy as np
 
 from hardcmdp import checks
 from hardcmdp.algorithms.cmdp.functions import GreedyInFunctions, LinearSamples, Tables, linear_cost, linear_tables
-from hardcmdp.algorithms.protocols import NoCounts, OnCounts, OnRows
+from hardcmdp.algorithms.protocols import OnCounts, OnRows
 from hardcmdp.arrays import MAX_ENTRIES, ROUNDING, TIE, Bools, Floats, Hashes, Ints, derived
 from hardcmdp.envs import exact
 from hardcmdp.envs.defining.cmdp import CMDP
@@ -49,16 +49,15 @@ class Regressing(OnCounts, OnRows):
     functions: str
 
     def check(self, construction: Any) -> None:
-        if self.takes_counts(construction):
-            return
-        if self.functions != "linear" or construction.start_law()[1].ndim > 1:
-            name = type(construction).__name__
-            raise NoCounts(f"{self.label} needs counts, or functions=linear on a CMDP, and {name} is continuous")
-        n_features(construction)
+        if self.functions != "linear":
+            construction.planner.need_table(f"{self.label} needs counts, or functions=linear on a CMDP")
+        elif not self.takes_counts(construction):
+            n_features(construction)
 
     def cost(self, construction: Any) -> int:
-        linear = linear_cost(construction) if self.functions == "linear" else 0
-        return max(linear, super().cost(construction) if self.takes_counts(construction) else 0)
+        if not self.takes_counts(construction):
+            return int(construction.horizon * (construction.n_actions + 2) * n_features(construction))
+        return max(super().cost(construction), linear_cost(construction) if self.functions == "linear" else 0)
 
     def class_losses(self, construction: Any) -> Floats | None:
         if self.functions == "linear":

@@ -84,9 +84,7 @@ def linear_tables(counts: Counts[Any], ridge: float = 0.0, scale: float = 0.0) -
 
 
 def linear_cost(problem: Any) -> int:
-    """The entries of the largest array that linear functions add: for each run on counts, and else for each episode."""
-    if not problem.planner.tabular:
-        return int(problem.horizon * (problem.n_actions + 2) * n_features(problem))
+    """The entries of the largest array that linear functions add, for each run on counts."""
     return feature_table(problem).size + n_features(problem) ** 2 if own_features(problem) else 0
 
 

@@ -9,10 +9,11 @@ from hardcmdp import checks
 from hardcmdp.algorithms.cmdp.functions import LinearSamples, Samples, TabularSamples
 from hardcmdp.algorithms.evaluation.fqe import FittedQEvaluation, q_on_rows
 from hardcmdp.algorithms.learner import need_propensities
-from hardcmdp.algorithms.protocols import Estimates, Evaluator, NoCounts, OnRows
+from hardcmdp.algorithms.protocols import Estimates, Evaluator, OnRows
 from hardcmdp.arrays import Floats
 from hardcmdp.envs.defining.features import n_features, own_features
 from hardcmdp.envs.defining.targets import Target
+from hardcmdp.envs.exact.planners import NoTable
 from hardcmdp.envs.sampling import Episodes, Source
 
 LARGEST_LOG = 500.0
@@ -97,8 +98,8 @@ class DoublyRobust(Weighting):
     def check(self, construction: Any) -> None:
         try:
             FittedQEvaluation(functions=self.functions).check(construction)
-        except NoCounts as error:
-            raise NoCounts(f"dr fits its Q as fqe does, and {error}") from None
+        except NoTable as error:
+            raise NoTable(f"dr fits its Q as fqe does, and {error}") from None
 
     def cost(self, construction: Any) -> int:
         """One run's tables are spread over the 64 episodes that a block allows for."""

@@ -9,8 +9,9 @@ from scipy.optimize import linprog
 
 from hardcmdp import checks
 from hardcmdp.arrays import Floats, Ints, derived
-from hardcmdp.envs.defining.trial import Trial, stage_features
-from hardcmdp.envs.exact import PolicyClass, optimal_q, reachable
+from hardcmdp.envs.defining.histories import histories_of, stage_features
+from hardcmdp.envs.defining.trial import Trial
+from hardcmdp.envs.exact import PolicyClass, reachable
 
 MAX_POLICIES = 2**14
 REMEDY = "Use batch-q, against optimal, or choose a smaller trial"
@@ -18,8 +19,7 @@ REMEDY = "Use batch-q, against optimal, or choose a smaller trial"
 
 @derived
 def expressed(trial: Trial, name: str) -> PolicyClass:
-    if not trial.finite:
-        raise checks.UsageError(f"{type(trial).__name__}'s policies cannot be enumerated. Use batch-q")
+    trial.planner.need_table("policies cannot be enumerated without finitely many histories")
     rules: list[list[tuple[int, ...]]] = []
     for stage in range(trial.horizon):
         rules.append(_rules(np.concatenate(stage_features(trial, name, stage)), math.prod(map(len, rules))))
@@ -31,19 +31,9 @@ def expressed(trial: Trial, name: str) -> PolicyClass:
 
 def least_losses(trial: Trial, name: str) -> Floats:
     """[variant] V* less the value of the best policy that the features express."""
-    if name in vars(type(trial)).get("sufficient_features", ()) or (trial.finite and _spans_optimal_q(trial, name)):
+    if name in vars(type(trial)).get("sufficient_features", ()) or histories_of(trial).span_optimal_q(name):
         return np.zeros(trial.n_variants)
     return expressed(trial, name).least_losses(trial.planner)
-
-
-def _spans_optimal_q(trial: Trial, name: str) -> bool:
-    for stage, q in enumerate(optimal_q(trial)[::-1]):
-        features = np.hstack(stage_features(trial, name, stage))[0]  # [action·state, feature]
-        wanted = q[:, reachable(trial)[stage]].T.reshape(len(features), -1)
-        fitted = features @ np.linalg.lstsq(features, wanted)[0]
-        if not np.allclose(fitted, wanted, rtol=0, atol=1e-10 * min(1, abs(wanted).max())):
-            return False
-    return True
 
 
 def _rules(features: Floats, earlier: int) -> list[tuple[int, ...]]:

@@ -7,8 +7,8 @@ from hardcmdp.algorithms.trial.least_squares import StageRows
 from hardcmdp.algorithms.trial.q_learning import equation_4
 from hardcmdp.arrays import MAX_ENTRIES, derived
 from hardcmdp.bounds.murphy import Constants
+from hardcmdp.envs.defining.histories import histories_of
 from hardcmdp.envs.defining.trial import Trial
-from hardcmdp.envs.exact import coverage, optimal_q
 from hardcmdp.envs.exact.dynamics import Outcome
 
 
@@ -24,16 +24,12 @@ def constants(trial: Trial, features: str, model: int = 0, at_least: float = 0.0
             f"{features} features lacks"
         )
     stages = endless(trial, features, model)
-    optimal = sum(abs(stage.reward).max() for stage in stages)  # a bound on Q*, where it is not tabulated
-    if trial.finite:
-        variant = trial.model_class.variants_in(model, np.zeros(1, int))
-        explored = coverage.occupancy(trial, variant, lambda step: trial.behaviour_law())[0]
-        optimal = optimal_q(trial)[::-1, variant[0]][explored > 0]
+    optimal = histories_of(trial).largest_optimal_q(model, sum(float(abs(stage.reward).max()) for stage in stages))
     radius = max(at_least, *(float(np.linalg.norm(fit.coefficients)) for fit in equation_4(stages)))
     first = trial.options_at(features, 0, trial.start_law()[1][None])
     rows = [option[0] for options in (first, *(stage.options for stage in stages)) for option in options]
     longest = max(float(np.linalg.norm(row, axis=-1).max()) for row in rows)
-    largest_q = max(radius * longest, float(np.abs(optimal).max()))
+    largest_q = max(radius * longest, optimal)
     feature_bound = max(float(abs(row).max()) for row in rows)
     difference_bound = largest_q * min(trial.horizon, 2)  # Q_{T+1} is 0
     return Constants(
@@ -57,17 +53,20 @@ def endless(trial: Trial, name: str, model: int) -> list[StageRows]:
     for t in range(trial.horizon):
         node, action = np.divmod(np.arange(len(weight) * trial.n_actions), trial.n_actions)
         outcomes = trial.outcomes(variant, state[node], action)
-        if t == trial.horizon - 1:  # only the mean reward matters
+        if last := t == trial.horizon - 1:  # only the mean reward matters, and nothing follows
             outcomes = [Outcome(1.0, state[node], sum(chance * reward for chance, _, reward in outcomes))]
         checks.size("The rows of a regression on endless data", len(node) * len(outcomes), MAX_ENTRIES // 8)
         weight = np.concatenate([weight[node] * trial.behaviour_law()[action] * chance for chance, _, _ in outcomes])
         reward = np.concatenate([np.broadcast_to(paid, node.shape) for _, _, paid in outcomes], dtype=float)
         features = np.tile(trial.features(name, t, state[node], action), (len(outcomes), 1))
-        state = np.concatenate([np.broadcast_to(then, state[node].shape) for _, then, _ in outcomes], dtype=state.dtype)
         possible = weight > 0
+        rows = features[None, possible], weight[None, possible], reward[None, possible]
+        if last:
+            stages.append(StageRows(*rows, slice(None), []))
+            break
+        state = np.concatenate([np.broadcast_to(then, state[node].shape) for _, then, _ in outcomes], dtype=state.dtype)
         state, successor = np.unique(state[possible], axis=0, return_inverse=True)
         successor = successor.ravel()  # NumPy 2.0.0 gives it a second axis
-        rows = features[None, possible], weight[None, possible], reward[None, possible]
         stages.append(StageRows(*rows, successor, trial.options_at(name, t + 1, state[None])))
         weight = np.bincount(successor, weight[possible]).astype(float)
     return stages

@@ -10,8 +10,9 @@ from hardcmdp import checks
 from hardcmdp.algorithms.protocols import OnCounts, OnRows
 from hardcmdp.algorithms.trial import expressible
 from hardcmdp.algorithms.trial.least_squares import Linear, Predictor, StageRows
-from hardcmdp.arrays import ROUNDING, TIE, Bools, Floats, Ints, derived, digest
-from hardcmdp.envs.defining.trial import Trial, overlap, stage_features
+from hardcmdp.arrays import ROUNDING, TIE, Bools, Floats, Ints, derived
+from hardcmdp.envs.defining.histories import histories_of, overlap, stage_features
+from hardcmdp.envs.defining.trial import Trial
 from hardcmdp.envs.exact import Choosing, Nodes, Policy, best, draw_seeds, kernel_of, reachable
 from hardcmdp.envs.sampling import Cells, Counts, Episodes
 
@@ -38,7 +39,7 @@ class TrialLearner(OnCounts, OnRows):
         raise NotImplementedError
 
     def check(self, construction: Trial) -> None:
-        construction.refuse_hidden_state()
+        histories_of(construction).refuse_hidden_state()
         checks.size("The number of features", width(construction, self.feature_set(construction)), MAX_FEATURES)
         self._tables(construction)
 
@@ -48,8 +49,7 @@ class TrialLearner(OnCounts, OnRows):
         return ROUNDING * float(abs(kernel_of(construction).reward).max()) if spread else 0.0
 
     def _tables(self, trial: Trial) -> list[list[Floats]]:
-        """Each stage's features at all of its states, checked. There are none where states are vectors."""
-        return [stage_features(trial, self.feature_set(trial), t) for t in range(trial.horizon if trial.finite else 0)]
+        return histories_of(trial).feature_tables(self.feature_set(trial))
 
     def feature_set(self, trial: Trial) -> str:
         return trial.feature_set(self.features)
@@ -69,14 +69,14 @@ class TrialLearner(OnCounts, OnRows):
 @derived
 def width(trial: Trial, name: str) -> int:
     """The most features of any stage."""
-    states = reachable(trial) if trial.finite else [trial.draw_start(1, np.random.default_rng(0))] * trial.horizon
+    states = histories_of(trial).examples()
     return max(len(trial.features(name, t, states[t][:1], np.zeros(1, int))[0]) for t in range(trial.horizon))
 
 
 @derived
 def _is_table(trial: Trial, name: str) -> bool:
     """Whether each history and action has one feature at most, so that there is no system to solve."""
-    return not any(overlap(stage_features(trial, name, t)) for t in range(trial.horizon))
+    return not any(map(overlap, histories_of(trial).feature_tables(name)))
 
 
 def counted_stages(counts: Counts[Trial], name: str) -> list[StageRows]:
@@ -123,8 +123,8 @@ class GreedyInQ(Choosing):
 
     def act(self, nodes: Nodes) -> Ints:
         """Runs meet the same histories, so Q is worked out as a table [run, history] for each action."""
-        (options, history), fit = self._histories(nodes), self.fits[nodes.step]
-        first, error = int(nodes.run.min()), None
+        options, history = histories_of(self.trial).distinct(self.name, nodes.step, nodes.state)
+        fit, first, error = self.fits[nodes.step], int(nodes.run.min()), None
         place = (nodes.run - first) * options[0].shape[1] + history
         if isinstance(fit, Linear):
             fit = fit.of_runs(slice(first, nodes.run.max() + 1))
@@ -135,16 +135,6 @@ class GreedyInQ(Choosing):
             error = np.minimum(error, TIE / 2 * abs(table).max(0).max(1)[nodes.run - first]).T
         mask = self.trial.open_actions(nodes.state)
         return best(q.T if mask is None else np.where(mask, q.T, -np.inf), error, self.seeds[nodes.step, nodes.run])
-
-    def _histories(self, nodes: Nodes) -> tuple[list[Floats], Ints]:
-        """Give each action's features [1, history, feature] at the distinct histories, and each node's among them."""
-        if self.trial.finite:
-            history = np.searchsorted(reachable(self.trial)[nodes.step], nodes.state)
-            return stage_features(self.trial, self.name, nodes.step), history
-        hashes, history = np.unique(digest(*nodes.state.T), return_inverse=True)
-        one = np.empty(len(hashes), int)
-        one[history] = np.arange(len(history))
-        return self.trial.options_at(self.name, nodes.step, nodes.state[None, one]), history
 
     def linear(self) -> list[tuple[str, Floats, bool | Bools]] | None:
         return [(self.name, self.fits[0].coefficients, True)] if isinstance(self.fits[0], Linear) else None

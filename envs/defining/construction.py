@@ -15,7 +15,7 @@ from hardcmdp.arrays import Contexts, Floats, Ints, States, Truths, Variants, de
 from hardcmdp.envs.defining.contexts import ContextLaw, FiniteContexts
 from hardcmdp.envs.defining.models import EnumeratedClass, ProductClass
 from hardcmdp.envs.defining.solution import Solution
-from hardcmdp.envs.exact import THOROUGH, UserPolicy, View, kernel_of
+from hardcmdp.envs.exact import THOROUGH, UserPolicy, View
 from hardcmdp.envs.exact.dynamics import Dynamics
 from hardcmdp.envs.exact.planners import Planner, TablePlanner
 from hardcmdp.plain import summary
@@ -144,10 +144,7 @@ class Construction(Dynamics):
     @cached_property
     def reward_range(self) -> tuple[float, float]:
         """The least and the most that a step can pay in any model. With noise, or with no table, it is (−∞, ∞)."""
-        if not self.planner.tabular or np.any(self.noise(np.arange(self.horizon))):
-            return -np.inf, np.inf
-        paid = kernel_of(self).reward[kernel_of(self).probability.any(0)]
-        return float(paid.min()), float(paid.max())
+        return self.planner.reward_range()
 
     # The objects that generic code asks
 

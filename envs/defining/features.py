@@ -21,10 +21,7 @@ def features_at(problem: Construction, context: Contexts, state: States, action:
 @derived
 def feature_table(problem: Construction) -> Floats:
     """[context, state, action, feature], read-only."""
-    if not problem.planner.tabular:
-        raise checks.UsageError(
-            f"{type(problem).__name__} is continuous, so its features are no table: call its pair_features"
-        )
+    problem.planner.need_table("call pair_features here: features are no table unless contexts and states are numbered")
     shape = problem.n_contexts, problem.n_states, problem.n_actions
     checks.size("The table of features (pairs × features)", int(np.prod(shape)) * n_features(problem), MAX_ENTRIES)
     table = features_at(problem, *np.indices(shape))
@@ -50,10 +47,8 @@ def own_features(problem: Construction) -> int | None:
 
 @derived
 def n_features(problem: Construction) -> int:
-    if (count := own_features(problem)) is None and not problem.planner.tabular:
-        raise checks.UsageError(
-            f"{type(problem).__name__} is continuous, so linear functions need pair_features(context, state, action)"
-        )
+    if (count := own_features(problem)) is None:
+        problem.planner.need_table("linear functions need pair_features on a CMDP, or finitely many pairs")
     count = count or problem.n_contexts * problem.n_states * problem.n_actions
     checks.size(
         "The number of features", count, MAX_FEATURES, "Define fewer in pair_features, or use functions=tabular"

@@ -2,6 +2,7 @@
 
 import numbers
 import reprlib
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -67,6 +68,10 @@ class ModelClass(Aspect[Any]):
         """Truths whose mean V* stands for that of the class."""
         raise NotImplementedError
 
+    def may_differ_in(self, table: Callable[[], Ints]) -> bool:
+        """Whether two models may differ in a table [variant, ...], which is made only if the class can be listed."""
+        return True
+
 
 class FiniteClass(ModelClass):
     """The class falls into independent factors, each with its share of the contexts and `n_models` choices."""
@@ -126,6 +131,14 @@ class FiniteClass(ModelClass):
 
     def typical(self) -> Ints:
         return np.repeat(np.arange(self.problem.n_models)[:, None], self.n_factors, axis=1)
+
+    def may_differ_in(self, table: Callable[[], Ints]) -> bool:
+        return bool(self.numbered_by(table()).any())
+
+    def numbered_by(self, table: Ints) -> Ints:
+        """[model of a factor] numbers from 0, the same for models that agree in a table [variant, ...]."""
+        of_variant = np.unique(table.reshape(len(table), -1), axis=0, return_inverse=True)[1].ravel()
+        return np.unique(of_variant[self.assignment], axis=0, return_inverse=True)[1].ravel()
 
 
 class EnumeratedClass(FiniteClass):

@@ -21,7 +21,7 @@ def policy_table(problem: Any, name: str, given: Any) -> Floats:
 def _policy(problem: Any, name: str, law: Floats) -> Floats:
     if law.ndim < 4:
         law, lengths = problem.over_all_states(law, shared=False), _lengths(problem)
-        shapes = [lengths[4 - axes :] for axes in ((1, 2, 3) if lengths[2] > 1 or problem.planner.tabular else (1,))]
+        shapes = [lengths[4 - axes :] for axes in (1, 2, 3)]
         if list(law.shape) not in shapes:
             allowed = " or ".join(f"[{', '.join(AXES[4 - len(shape) :])}] = {shape}" for shape in shapes)
             raise checks.UsageError(
@@ -50,14 +50,8 @@ def mu_table(problem: Any, given: Floats) -> Floats:
 
 
 def _lengths(problem: Any) -> list[int]:
-    """Contexts or states that are vectors have no axis to speak of."""
-    numbered = problem.start_law()[1].ndim == 1
-    return [
-        problem.n_contexts if problem.planner.tabular else 1,
-        problem.horizon,
-        problem.n_states if numbered else 1,
-        problem.n_actions,
-    ]
+    contexts, states = problem.planner.numbered()
+    return [contexts, problem.horizon, states, problem.n_actions]
 
 
 def _four_axes(problem: Any, name: str, law: Floats) -> Floats:

@@ -85,8 +85,7 @@ class Target(Policy):
     @property
     def shape(self) -> tuple[int, ...]:
         problem = self.problem
-        if not problem.planner.tabular:
-            raise checks.UsageError(f"{type(problem).__name__} is continuous, so the target is no table")
+        problem.planner.need_table("the target is no table unless contexts and states are numbered")
         return len(self._truth), problem.n_contexts, problem.horizon, problem.n_states, problem.n_actions
 
 
@@ -148,16 +147,11 @@ class Optimal(Target):
         return self.solution.optimal_values(self._truth)
 
     def possible_models(self) -> Bools:
-        of_model = self._numbers()
+        of_model = self.problem.model_class.numbered_by(self._by_variant())
         return np.asarray(of_model[self._truth][..., None] == of_model)
 
     def differs(self) -> bool:
-        return not self.problem.planner.tabular or bool(self._numbers().any())
-
-    def _numbers(self) -> Ints:
-        """[model of a factor] a number for each model's target, the same where the targets are."""
-        policy = np.unique(self._by_variant().reshape(self.problem.n_variants, -1), axis=0, return_inverse=True)[1]
-        return np.unique(policy.ravel()[self.problem.model_class.assignment], axis=0, return_inverse=True)[1].ravel()
+        return bool(self.problem.model_class.may_differ_in(self._by_variant))
 
     def _by_variant(self) -> Ints:
         """[variant, step, state] actions."""

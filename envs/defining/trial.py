@@ -9,10 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hardcmdp import checks
-from hardcmdp.arrays import MAX_ENTRIES, Floats, Ints, Numbers, States, derived, digest, tidy
-from hardcmdp.envs.defining.construction import Construction, claimed, overrides
-from hardcmdp.envs.exact import View, kernel_of, reachable
-from hardcmdp.envs.exact.planners import PathPlanner, Planner, TablePlanner
+from hardcmdp.arrays import MAX_ENTRIES, Floats, Ints, Numbers, States, tidy
+from hardcmdp.envs.defining.construction import Construction, overrides
+from hardcmdp.envs.defining.histories import histories_of
+from hardcmdp.envs.exact import View, reachable
+from hardcmdp.envs.exact.planners import Planner
 from hardcmdp.envs.observing import views
 
 
@@ -47,12 +48,11 @@ class Trial(Construction):
 
     @property
     def named_targets(self) -> tuple[str, ...]:
-        """PLAN's actions are known only where states are numbered. Any expert sees more than a policy does."""
-        return ("optimal",) if self.finite else ()
+        return histories_of(self).named_targets
 
     @property
     def planner(self) -> Planner:
-        return TablePlanner(self) if self.finite else PathPlanner(self)
+        return histories_of(self).planner(self)
 
     def observation(self, state: States) -> Floats:
         """Give the observation O_t, as [..., entry], that the agent sees in each state.
@@ -92,9 +92,7 @@ class Trial(Construction):
 
     def bounded(self, name: str) -> bool:
         """Whether rewards lie in [−1, 1] and these features are bounded, as Murphy's theorems assume."""
-        if not self.finite:
-            return name in claimed(self, "bounded_features", ())
-        return bool(abs(kernel_of(self).reward).max() <= 1 and not np.any(self.noise(np.arange(self.horizon))))
+        return histories_of(self).bounded(name)
 
     def feature_set(self, name: str | None) -> str:
         """The name, if it is one of this trial's feature sets, or for None the default."""
@@ -165,48 +163,7 @@ class Trial(Construction):
             raise checks.UsageError("behaviour() must give every action a chance above 0")
         for step in range(self.horizon):
             checks.real(f"noise({step})", checks.array(f"noise({step})", self.noise(step), ()).item(), 0, ends="[)")
-        if self.finite and TablePlanner(self).small:
-            self.refuse_hidden_state()
-
-    @derived
-    def refuse_hidden_state(self) -> None:
-        """Check that the state follows from the history: two states that could come next must look different."""
-        if not self.finite:
-            return
-        table, layers = kernel_of(self), reachable(self)
-        seen = checks.array("observation(states)", self.observation(np.arange(self.n_states)))
-        if seen.ndim != 2 or len(seen) != self.n_states:
-            raise checks.UsageError(f"observation must map states [n] to [n, entry], but returned shape {seen.shape}")
-        looks = digest(*seen.T)
-        state, action, slot = np.nonzero(table.probability.any(0))
-        before_end = np.isin(state, np.concatenate([np.zeros(0, int), *layers[:-2]]))
-        origin = np.append(np.full(len(layers[0]), -1), (state * self.n_actions + action)[before_end])
-        following = np.append(layers[0], table.successor[state, action, slot][before_end])
-        _, one, alike = np.unique(digest(origin, looks[following]), return_index=True, return_inverse=True)
-        for clash in np.flatnonzero(following != following[one][alike])[:1]:
-            raise checks.UsageError(
-                f"states {following[one][alike][clash]} and {following[clash]} can follow the same history and have "
-                "the same observation. A trial's state must follow from the observations and actions"
-            )
-
-
-@derived
-def stage_features(trial: Trial, name: str, stage: int) -> list[Floats]:
-    """For each action, its features [1, state, feature] at each state that a finite trial's stage can be in."""
-    states = reachable(trial)[stage][None]
-    options = [trial.features(name, stage, states, np.full_like(states, action)) for action in range(trial.n_actions)]
-    shape = (*states.shape, *np.shape(options[0])[-1:])
-    options = [checks.array(f"features({name!r}, {stage}, …)", option, shape) for option in options]
-    if overlap(options):
-        spectrum = np.linalg.svd(np.hstack(options)[0], compute_uv=False)
-        if ((1e-13 * spectrum[0] < spectrum) & (spectrum < 1e-5 * spectrum[0])).any():  # see least_squares
-            raise checks.UsageError(f"stage {stage}'s {name} features are nearly dependent. Centre and scale them")
-    return options
-
-
-def overlap(options: Sequence[Floats]) -> bool:
-    """Whether some pair of a history and an action has two features that are not 0, so that they form no table."""
-    return any(np.count_nonzero(features, axis=-1).max() > 1 for features in options)
+        histories_of(self).check()
 
 
 def columns(*entries: Numbers) -> Floats:

@@ -16,9 +16,25 @@ from hardcmdp.envs.exact.kernel import checked_outcomes, kernel_of, reachable
 from hardcmdp.envs.exact.plan import count_paths, plan_each, plan_paths, plan_table
 
 
+class NoTable(checks.UsageError):
+    """The problem's states or contexts are continuous, and what was asked of it needs them to be numbered."""
+
+
 class Planner(Aspect[Dynamics]):
     tabular: ClassVar[bool] = False
     """Whether the kernel is a table, so that data can be counted."""
+
+    def need_table(self, reason: str) -> None:
+        """Refuse a problem whose kernel is no table, for a reason that begins the message."""
+        raise NoTable(f"{reason}, and {type(self.problem).__name__} is continuous")
+
+    def numbered(self) -> tuple[int, int]:
+        """How many contexts, and how many states, a user's table can tell apart. Vectors count as one."""
+        return 1, 1
+
+    def reward_range(self) -> tuple[float, float]:
+        """The least and the most that a step is known to pay."""
+        return -np.inf, np.inf
 
     def values(self, variant: Variants) -> Floats:
         """[case] V* in each variant."""
@@ -59,6 +75,19 @@ class TablePlanner(Planner):
     """States and variants are numbered."""
 
     tabular = True
+
+    def need_table(self, reason: str) -> None:
+        pass
+
+    def numbered(self) -> tuple[int, int]:
+        return self.problem.n_contexts, self.problem.n_states
+
+    def reward_range(self) -> tuple[float, float]:
+        if np.any(self.problem.noise(np.arange(self.problem.horizon))):
+            return super().reward_range()
+        table = kernel_of(self.problem)
+        paid = table.reward[table.probability.any(0)]
+        return float(paid.min()), float(paid.max())
 
     def values(self, variant: Variants) -> Floats:
         known = self.problem.known_values()
@@ -131,6 +160,9 @@ class PathPlanner(Planner):
 
 class CasePlanner(Planner):
     """Variants are not numbered, so it plans in each one that it is given."""
+
+    def numbered(self) -> tuple[int, int]:
+        return 1, self.problem.n_states
 
     def values(self, variant: Variants) -> Floats:
         return plan_each(self.problem, variant)[1]

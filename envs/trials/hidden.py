@@ -143,8 +143,10 @@ class Hidden(Trial, Contextual):
         return HiddenClass(self)
 
     def check(self) -> None:
-        if not isinstance(self.cmdp, CMDP) or not self.cmdp.planner.tabular:
-            raise checks.UsageError(f"hidden needs a CMDP with finitely many contexts, not {type(self.cmdp).__name__}")
+        need = "hidden needs a CMDP with finitely many contexts"
+        if not isinstance(self.cmdp, CMDP):
+            raise checks.UsageError(f"{need}, not {type(self.cmdp).__name__}")
+        self.cmdp.planner.need_table(need)
         checks.size("The number of models, with the context hidden,", self.n_variants, MAX_MODELS, REMEDY)
 
     def outcomes(self, variant: Ints, state: Ints, action: Ints) -> list[Outcome]:

@@ -10,7 +10,8 @@ from hardcmdp.algorithms.trial.q_learning import equation_4
 from hardcmdp.arrays import ROUNDING, Floats, Ints
 from hardcmdp.bounds.murphy import Constants
 from hardcmdp.envs import catalogue
-from hardcmdp.envs.defining.trial import Trial, stage_features
+from hardcmdp.envs.defining.histories import stage_features
+from hardcmdp.envs.defining.trial import Trial
 from hardcmdp.envs.exact import best, kernel_of, reachable
 
 
@@ -32,10 +33,10 @@ class Population:
 
     def __init__(self, trial: Any, *, model: int = 0, features: str | None = None) -> None:
         found, truth = catalogue.instantiate(trial, {"model": model} if model else {})
-        if not (isinstance(found, Trial) and found.finite):
-            raise checks.UsageError(
-                f"Population needs a trial with finitely many histories, not {type(found).__name__}"
-            )
+        need = "Population needs a trial with finitely many histories"
+        if not isinstance(found, Trial):
+            raise checks.UsageError(f"{need}, not {type(found).__name__}")
+        found.planner.need_table(need)
         self.trial = found
         self.features = found.feature_set(features)
         self._kernel = kernel_of(found)

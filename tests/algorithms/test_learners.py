@@ -18,7 +18,7 @@ from hardcmdp.algorithms.trial import expressible
 from hardcmdp.algorithms.trial.least_squares import least_squares
 from hardcmdp.algorithms.trial.q_learning import BatchQ, IncrementalQ
 from hardcmdp.data import KINDS, Data
-from hardcmdp.envs.defining.trial import stage_features
+from hardcmdp.envs.defining.histories import stage_features
 from hardcmdp.envs.exact.greedy import best_at_random
 from hardcmdp.envs.exact.kernel import kernel_of, reachable
 from hardcmdp.envs.exact.policies import Nodes, settled
