@@ -10,9 +10,9 @@ import numpy as np
 
 from hardcmdp import checks, files
 from hardcmdp.envs import saved
-from hardcmdp.envs.cmdps.arrays import ArrayCMDP
 from hardcmdp.envs.defining.construction import Construction
 from hardcmdp.estimating.rates import Z
+from hardcmdp.hardness.space import space_for
 from hardcmdp.layout import columns
 from hardcmdp.plain import plain
 from hardcmdp.reporting.display import Displayed
@@ -106,11 +106,7 @@ class Hardest(Displayed):
         lines = []
         for key, value in tables.items():
             for stage, table in enumerate(value if isinstance(value, tuple) else [value]):
-                if isinstance(problem, ArrayCMDP):
-                    by_step = table.ndim == (6 if key == "transitions" else 5)
-                    axes = ["model", "context", *(["step"] if by_step else []), "state", "action"]
-                else:
-                    axes = [f"{letter}{t}" for t in range(stage + 1) for letter in "OA"]
+                axes = space_for(problem).axes(key, table, stage)
                 lines += ["", _table(key, table, axes[: table.ndim - 1])]
         return lines
 

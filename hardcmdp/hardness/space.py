@@ -3,7 +3,7 @@
 import math
 import reprlib
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -13,7 +13,6 @@ from hardcmdp.envs.cmdps.arrays import ArrayCMDP
 from hardcmdp.envs.defining.construction import Construction
 from hardcmdp.envs.trials.enumerated import ArrayTrial
 
-LAWS = ("transitions", "initial", "contexts")
 MAX_COORDINATES = 1000
 """CMA-ES keeps a covariance of every two."""
 CLOSEST = 1e-4
@@ -46,15 +45,19 @@ class Space:
     drawn one by one would never show. So arrays get three more coordinates, one for each of those, on a log scale.
     """
 
+    laws: ClassVar[tuple[str, ...]] = ()
+    """The parameters that hold probabilities."""
+    arrays: ClassVar[dict[str, tuple[int, ...]]] = {}
+    """The parameters that are whole arrays, each with its axis of actions, and then that of models if it has one."""
+
     def __init__(self, construction: Construction, vary: Mapping[str, Any]) -> None:
         if not isinstance(vary, Mapping) or not vary:
             raise checks.UsageError("say what may vary: --vary KEY=LOW:HIGH, or in Python vary={KEY: (LOW, HIGH)}")
-        self._problem = problem = construction.authored()
-        self._arrays = isinstance(problem, ArrayCMDP | ArrayTrial)
+        self._problem = construction.authored()
         self.free = {name: self._free_parameter(name, ends) for name, ends in vary.items()}
         self._sizes = [math.prod(shape) for free in self.free.values() for shape in free.shapes]
         self._tabled = [name for name, free in self.free.items() if isinstance(free.now, np.ndarray)]
-        self.free_arrays = [name for name in self.free if self._arrays and name in ("rewards", "transitions")]
+        self.free_arrays = [name for name in self.free if name in self.arrays]
         """The whole arrays that are free."""
         self.dimension = sum(self._sizes) + (3 if self.free_arrays else 0)
         checks.size(
@@ -72,16 +75,19 @@ class Space:
             found[name] = tables if free.staged else tables[0] if name in self._tabled else tables[0].tolist()
         return found
 
+    @staticmethod
+    def axes(name: str, table: Floats, stage: int) -> list[str]:
+        """Name the axes of a parameter's table, from the first on."""
+        return [f"axis {axis}" for axis in range(table.ndim)]
+
     def _table(self, name: str, share: Floats, overall: Floats) -> Any:
         now, ends = self.free[name]
         if ends is None:
             if name in self.free_arrays:
                 share = (share / (share.max(-1, keepdims=True) + 1e-300)) ** (SHARPEST ** overall[2])
             share = (share + 1e-300) / (share + 1e-300).sum(-1, keepdims=True)
-        if name in self.free_arrays:
-            axes = (-2 if ends is None else -1, 0)[: 1 + isinstance(self._problem, ArrayCMDP)]
-            for axis, factor in zip(axes, CLOSEST**overall, strict=False):
-                share = share + (1 - factor) * (share.mean(axis, keepdims=True) - share)
+        for axis, factor in zip(self.arrays.get(name, ()), CLOSEST**overall, strict=False):
+            share = share + (1 - factor) * (share.mean(axis, keepdims=True) - share)
         if ends is None:
             return share
         low, high = ends
@@ -94,7 +100,7 @@ class Space:
     def _free_parameter(self, name: str, ends: Any) -> FreeParameter:
         known = self._problem.parameters()
         now = known[checks.choice(f"parameter of {type(self._problem).__name__} to vary", name, known)]
-        if self._arrays and name in LAWS:
+        if name in self.laws:
             if ends is not None:
                 raise checks.UsageError(f"{name} holds probabilities, and takes no range: write --vary {name}")
             if now is None or not len(now):
@@ -115,3 +121,29 @@ class Space:
         if name == "rewards" and getattr(self._problem, "bernoulli", False) and not 0 <= low < high <= 1:
             raise checks.UsageError(f"Bernoulli rewards are chances, so their range lies in 0:1, not {low:g}:{high:g}")
         return FreeParameter(now, (low, high))
+
+
+class TrialSpace(Space):
+    laws = ("transitions", "initial")
+    arrays: ClassVar = {"rewards": (-1,), "transitions": (-2,)}
+
+    @staticmethod
+    def axes(name: str, table: Floats, stage: int) -> list[str]:
+        return [f"{letter}{t}" for t in range(stage + 1) for letter in "OA"]
+
+
+class CMDPSpace(Space):
+    laws = ("transitions", "initial", "contexts")
+    arrays: ClassVar = {"rewards": (-1, 0), "transitions": (-2, 0)}
+
+    @staticmethod
+    def axes(name: str, table: Floats, stage: int) -> list[str]:
+        by_step = table.ndim == (6 if name == "transitions" else 5)
+        return ["model", "context", *(["step"] if by_step else []), "state", "action"]
+
+
+SPACES: dict[type, type[Space]] = {ArrayCMDP: CMDPSpace, ArrayTrial: TrialSpace, Construction: Space}
+
+
+def space_for(construction: Construction) -> type[Space]:
+    return next(SPACES[kind] for kind in type(construction.authored()).__mro__ if kind in SPACES)

@@ -12,7 +12,7 @@ from hardcmdp.envs import catalogue, saved
 from hardcmdp.hardness.objective import Objective
 from hardcmdp.hardness.result import Hardest, Unsaved, check_suffix
 from hardcmdp.hardness.search import POPULATION, Search
-from hardcmdp.hardness.space import Space
+from hardcmdp.hardness.space import space_for
 from hardcmdp.parallel import progress as bars
 from hardcmdp.parallel.workers import Workers
 from hardcmdp.running import runs
@@ -97,7 +97,7 @@ def hardest(
     given = Setting(env, learner, **settings).experiment()
     settings["epsilon"] = given.grader.epsilon
     space, goal = (
-        Space(given.construction, vary),
+        space_for(given.construction)(given.construction, vary),
         runs.goal(given, delta, precision, min_samples, max_samples, max_runs),
     )
     sizes = (max(goal.min_samples, 1), goal.max_samples)
