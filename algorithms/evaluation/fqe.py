@@ -1,14 +1,17 @@
 """Fitted Q-evaluation (Le, Voloshin & Yue, 2019): Algorithm 1, with the target's mean in place of the maximum."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
 from hardcmdp import checks
-from hardcmdp.algorithms.cmdp.fqi import Regressing
+from hardcmdp.algorithms.cmdp.fqi import FunctionClass, Q, Regressing, algorithm_1
 from hardcmdp.algorithms.cmdp.functions import LinearSamples, QFunction, Samples, Tables, linear_tables
 from hardcmdp.algorithms.protocols import Estimates, Evaluator
+from hardcmdp.arrays import Floats
 from hardcmdp.envs.defining.targets import Target
 from hardcmdp.envs.sampling import Counts, Episodes
 
@@ -30,12 +33,14 @@ class FittedQEvaluation(Evaluator, Regressing):
     def fit_counts(self, counts: Counts[Any], rng: np.random.Generator) -> Estimates:
         functions = linear_tables(counts) if self.functions == "linear" else Tables(counts)
         problem, policy = counts.construction, self.target.table()
-        value = np.zeros(counts.visits.shape[:-1])  # [run, context, state]
-        for to_go in range(1, problem.horizon + 1):
-            q = functions.regress(functions.reward + counts.next_mean(value), to_go)
-            value = np.einsum("rcsa,rcsa->rcs", policy[:, :, -to_go], q)
+
+        def value(q: Floats, to_go: int) -> Floats:
+            """[run, context, state]"""
+            return np.asarray(np.einsum("rcsa,rcsa->rcs", policy[:, :, -to_go], q))
+
+        first = target_q(functions, lambda q, to_go: counts.next_mean(value(q, to_go)), problem.horizon)[0]
         chance, start = problem.start_law()
-        return Estimates(value[..., start] @ chance @ self.target.law.weights)
+        return Estimates(value(first, problem.horizon)[..., start] @ chance @ self.target.law.weights)
 
     def fit_episodes(self, episodes: Episodes[Any], rng: np.random.Generator) -> Estimates:
         first, law = q_on_rows(LinearSamples(episodes), self.target)[0], self.target.law
@@ -48,10 +53,16 @@ class FittedQEvaluation(Evaluator, Regressing):
         return Estimates(values)
 
 
+def target_q(functions: FunctionClass[Q], mean_next: Callable[[Q, int], Floats], horizon: int) -> list[Q]:
+    """The target's Q for each step, the first one first. `mean_next` gives each row's mean of Q(s′, ·) under it."""
+    under_target = SimpleNamespace(reward=functions.reward, best_next=mean_next, regress=functions.regress)
+    return algorithm_1(under_target, horizon)
+
+
 def q_on_rows(samples: Samples, target: Target) -> list[QFunction]:
-    """The target's Q for each step, the first one first."""
-    q, after = [samples.regress(samples.reward, 1)], (samples.run, samples.context, samples.following)
-    for step in reversed(range(1, horizon := samples.problem.horizon)):
-        later = np.vecdot(target.over(*after[:2], step, after[2]), q[0](*after))
-        q.insert(0, samples.regress(samples.reward + later, horizon - step + 1))
-    return q
+    run, context, following, horizon = samples.run, samples.context, samples.following, samples.problem.horizon
+
+    def mean_next(q: QFunction, to_go: int) -> Floats:
+        return np.asarray(np.vecdot(target.over(run, context, horizon - to_go, following), q(run, context, following)))
+
+    return target_q(samples, mean_next, horizon)

@@ -27,8 +27,11 @@ class Solution(Aspect[Any]):
 
     def regrets(self, policy: Policy, truth: Truths) -> Floats:
         """[run] the regret of each run's policy in its true model."""
-        lost = [part @ self.law.weights for part in self.losses(policy, truth)]
-        return np.asarray(np.concatenate(lost) / self.problem.regret_unit)
+        return np.concatenate([self.regret(part) for part in self.losses(policy, truth)])
+
+    def regret(self, losses: Floats) -> Floats:
+        """[run] the regret of policies that lose so much [run, point] in each context."""
+        return np.asarray(losses @ self.law.weights / self.problem.regret_unit)
 
     def expert_regrets(self, truth: Truths) -> Floats:
         """[run] the expert's own regret."""

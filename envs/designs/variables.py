@@ -10,9 +10,9 @@ import numpy as np
 from scipy import special
 
 from hardcmdp import checks
-from hardcmdp.arrays import Floats
+from hardcmdp.arrays import Floats, Numbers
 from hardcmdp.envs.designs.entries import Entry, Mistake
-from hardcmdp.formulas.expressions import Known, Label, Numbers, Scope, numbers
+from hardcmdp.formulas.expressions import Known, Label, Scope, numbers
 
 GRID = {1: 256, 2: 48}
 """The points on each axis, by the number of continuous variables."""

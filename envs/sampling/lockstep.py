@@ -35,9 +35,9 @@ class ActionValues(NamedTuple):
 class Lockstep:
     def __init__(self, construction: Construction, truth: Ints, rng: np.random.Generator) -> None:
         self.construction, self.kernel, self.rng = construction, kernel_of(construction), rng
-        self._variant, self._weights = construction.model_class.table(truth), construction.law_of_contexts.weights
-        self._optimum = construction.planner.values(self._variant) @ self._weights
-        self._n: Ints = np.zeros((len(self._weights), *self.kernel.reward.shape, len(truth)), int)
+        self._variant, self._solution = construction.model_class.table(truth), construction.exact_solution
+        self._optimum = construction.planner.values(self._variant)
+        self._n: Ints = np.zeros((construction.n_contexts, *self.kernel.reward.shape, len(truth)), int)
         """[context, state, action, slot, run]"""
         self._spread = np.broadcast_to(construction.noise(np.arange(construction.horizon)), construction.horizon)
         self._noise = np.zeros(self._n.shape) if self._spread.any() else None
@@ -60,7 +60,7 @@ class Lockstep:
         chances, starts = problem.start_law()
         returns, path = _play(q, table, self._variant, *mdp, chances, np.asarray(starts, int), context, start, rng)
         self._record(path)
-        return np.asarray((self._optimum - returns @ self._weights) / problem.regret_unit)
+        return self._solution.regret(self._optimum - returns)
 
     def _record(self, path: Ints) -> None:
         np.add.at(self._n.reshape(-1), path.ravel(), 1)
@@ -73,7 +73,7 @@ class Corrected(Lockstep):
 
     def __init__(self, construction: Construction, truth: Ints, rng: np.random.Generator) -> None:
         super().__init__(construction, truth, rng)
-        shape = len(truth), len(self._weights), construction.horizon, *self.kernel.reward.shape[:2]
+        shape = len(truth), construction.n_contexts, construction.horizon, *self.kernel.reward.shape[:2]
         self._labels = np.zeros(shape, np.int32)
 
     def counts(self) -> Counts[Any]:

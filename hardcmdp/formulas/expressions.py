@@ -12,13 +12,11 @@ import numpy as np
 from formulaic import transforms
 
 from hardcmdp import checks
-from hardcmdp.arrays import Floats, Ints
+from hardcmdp.arrays import Floats, Numbers
 
 Label = str | float
 Scope = Mapping[str, tuple[Label, ...] | None]
 """The names that may be used, each with its labels, or with None if it is a number."""
-Numbers = Floats | Ints | float
-"""One number, or one for each participant."""
 Known = Mapping[str, Numbers]
 """The values of the names. A label is given by its position, and −1 stands for no treatment."""
 Function = Callable[[Known], Floats]

@@ -13,8 +13,7 @@ import pandas as pd
 from formulaic import model_matrix
 
 from hardcmdp import checks
-from hardcmdp.arrays import Bools, Floats
-from hardcmdp.formulas.expressions import Numbers
+from hardcmdp.arrays import Bools, Floats, Numbers
 from hardcmdp.formulas.model import Factor, Model, Use
 
 MAX_FEATURES = 1_000
