@@ -68,9 +68,3 @@ def merged(curves: Curves, more: Iterable[tuple[tuple[int, int], Tally]]) -> Cur
         old = curve.get(m) or curves.get(model, {}).get(m, Tally())
         curve[m] = Tally._make(map(operator.add, old, new))
     return curves | {model: dict(sorted((curves.get(model, {}) | curve).items())) for model, curve in changed.items()}
-
-
-def count_runs(curves: Curves, lockstep: bool) -> int:
-    """In lockstep, one run counts at many sizes."""
-    each = ([tally.trials for tally in curve.values()] for curve in curves.values())
-    return sum(max(trials) if lockstep else sum(trials) for trials in each)

@@ -10,17 +10,17 @@ from functools import cached_property
 from typing import Any, ClassVar
 
 from hardcmdp.estimating import passes
-from hardcmdp.estimating.curve import Curve, Curves, Requests, Tally, count_runs, merged
-from hardcmdp.estimating.estimate import Estimate, estimate
+from hardcmdp.estimating.curve import Curve, Curves, Requests, Tally, merged
+from hardcmdp.estimating.estimate import Estimate
 from hardcmdp.estimating.search import Goal, search
+from hardcmdp.estimating.sharing import Apart, Shared, Sharing
 
 Run = Callable[[Requests, Curves], Iterable[tuple[tuple[int, int], Tally]]]
 """It makes the runs that are asked for, after those of the curves so far."""
 
 
 class Plan:
-    lockstep: ClassVar[bool] = False
-    """Whether the sizes share their runs, as results record it."""
+    sharing: ClassVar[Sharing] = Apart()
     models: int
 
     @property
@@ -69,18 +69,18 @@ class Search(Goal, Plan):
         return search(run, self)
 
     def estimate(self, curves: Curves) -> Estimate:
-        return estimate(curves, self.delta, self.precision)
+        return self.sharing.estimate(curves, self.delta, self.precision)
 
     def deciding(self, curves: Curves) -> tuple[int, Curve, int]:
         worst = self.estimate(curves).worst
-        return worst, curves[worst], count_runs({k: one for k, one in curves.items() if k != worst}, self.lockstep)
+        return worst, curves[worst], self.sharing.runs(one for model, one in curves.items() if model != worst)
 
     def settings(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in ("precision", "min_samples", "max_samples", "max_runs")}
 
 
 class SearchByPasses(Search):
-    lockstep = True
+    sharing = Shared()
 
     @cached_property
     def stops(self) -> Sequence[int]:
@@ -88,9 +88,6 @@ class SearchByPasses(Search):
 
     def carry_out(self, run: Run) -> Curves:
         return passes.search(run, self)
-
-    def estimate(self, curves: Curves) -> Estimate:
-        return passes.estimate(curves, self.delta, self.precision)
 
 
 @dataclass(frozen=True)
@@ -122,8 +119,9 @@ class Fixed(Plan):
 
     def deciding(self, curves: Curves) -> tuple[int, Curve, int]:
         curve = dict(sorted(point for one in curves.values() for point in one.items()))
-        screened = count_runs({0: curve}, self.lockstep) * self.models if self.models > 1 else 0
-        others = screened + count_runs(curves, self.lockstep) - count_runs({0: curve}, self.lockstep)
+        reported = self.sharing.runs([curve])
+        screened = reported * self.models if self.models > 1 else 0
+        others = screened + self.sharing.runs(curves.values()) - reported
         return max(curves, key=lambda model: max(curves[model])), curve, others
 
     def settings(self) -> dict[str, Any]:
@@ -139,7 +137,7 @@ class Fixed(Plan):
 
 
 class FixedPasses(Fixed):
-    lockstep = True
+    sharing = Shared()
 
     @property
     def stops(self) -> Sequence[int]:

@@ -15,6 +15,7 @@ from scipy import optimize
 from hardcmdp import checks
 from hardcmdp.arrays import Floats
 from hardcmdp.data import SHAPES
+from hardcmdp.estimating import sharing
 from hardcmdp.estimating.curve import Tally
 from hardcmdp.estimating.rates import Z
 from hardcmdp.reporting import style
@@ -148,11 +149,11 @@ def _problem(one: Measured) -> str:
 
 
 def _pooled(one: Measured) -> Floats:
-    """Sizes, trials and successes. A search tries many sizes near m*, and those within a tenth are drawn as one."""
+    """Sizes, trials and successes. Sizes that were asked for are drawn as they are, and a search's are pooled."""
     m, trials, successes = np.array([(point.m, point.trials, point.successes) for point in one.curve], float).T
-    if one.lockstep or one.m_low is None:
+    if one.m_low is None:
         return np.array([m, trials, successes])
-    group = np.unique(np.floor(np.log1p(m) / 0.1), return_inverse=True)[1]
+    group = sharing.stored(one.lockstep).pools(m)
     runs = np.bincount(group, trials)
     return np.array([np.bincount(group, m * trials) / runs, runs, np.bincount(group, successes)])
 

@@ -3,7 +3,6 @@
 import math
 from typing import Any
 
-from hardcmdp.estimating.curve import count_runs
 from hardcmdp.studykit.record import Record
 from hardcmdp.studykit.series import AXIS
 
@@ -19,7 +18,7 @@ def rows(record: Record) -> list[dict[str, Any]]:
         named |= {"data": line.data, "truth": line.truth if line.data else ""}
         named |= {"variable": line.variable or line.panel.x}
         runs = [
-            count_runs(curves, line.lockstep) or max(row.tally.trials for row in own)
+            line.sharing.runs(curves.values()) or max(row.tally.trials for row in own)
             for curves, own in zip(line.curves(), line.rows, strict=True)
         ]
         for quantity in dict.fromkeys([line.panel.y, *(["success"] if line.variable == "m" else []), *stored]):

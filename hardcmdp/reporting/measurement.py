@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 from hardcmdp import __version__
-from hardcmdp.estimating.curve import Tally
-from hardcmdp.estimating.evidence import CLEAR
+from hardcmdp.estimating import sharing
+from hardcmdp.estimating.curve import Curve, Tally
 from hardcmdp.estimating.rates import Z
 from hardcmdp.layout import columns
 from hardcmdp.reporting.display import Displayed
@@ -179,8 +179,10 @@ class Measurement(Displayed):
 
     @property
     def runs(self) -> int:
-        trials = [point.trials for point in self.curve]
-        return self.other_runs + (max(trials) if self.lockstep else sum(trials))
+        return self.other_runs + sharing.stored(self.lockstep).runs([self._tallies()])
+
+    def _tallies(self) -> Curve:
+        return {point.m: Tally(point.trials, point.successes) for point in self.curve}
 
     def to_dict(self) -> dict[str, Any]:
         """Return what `--json` prints. JSON has no infinity, so an infinite C is the text "inf"."""
@@ -309,11 +311,9 @@ class Measurement(Displayed):
 
     def _plateau(self) -> str:
         """Only a curve that is flat over many decades is said to stay where it is."""
-        first, last = self.curve[0], self.curve[-1]
-        level = sum(point.successes for point in self.curve) / (runs := self.runs - self.other_runs)
-        ends = [Tally(point.trials, point.successes).success_interval(CLEAR) for point in self.curve]
-        if not self.lockstep and last.m >= 10**6 * max(first.m, 1) and all(low <= level <= high for low, high in ends):
-            error = Z * (level * (1 - level) / runs) ** 0.5
+        last, level = self.curve[-1], sharing.stored(self.lockstep).plateau(self._tallies())
+        if level is not None:
+            error = Z * (level * (1 - level) / (self.runs - self.other_runs)) ** 0.5
             return f"stays at {level:.2f} ± {max(error, 0.01):.2f} at every m tried"
         return f"is {last.successes / last.trials:.3f} there, in {last.trials:,} runs. --max-samples sets the cap"
 

@@ -10,7 +10,6 @@ from typing import Any
 import jinja2
 
 from hardcmdp import files, studies
-from hardcmdp.estimating.curve import count_runs
 from hardcmdp.reporting import answers, captions, conclusions, front, ledger, style
 from hardcmdp.studykit.record import Line, Record
 
@@ -70,7 +69,7 @@ def _estimates(record: Record, line: Line) -> list[dict[str, Any]]:
     ):
         text = f"{style.number(value, 4)} ({style.number(low, 4)} to {style.number(high, 4)})"
         precision = "" if line.variable == "m" else f" --precision {line.precision:g}"
-        runs = count_runs(curve, line.lockstep)
+        runs = line.sharing.runs(curve.values())
         command = f"{command}{precision} --seed {record.seed}" if line.runnable else _command(record)
         rows.append(
             {

@@ -15,10 +15,11 @@ from hardcmdp.arrays import MAX_ENTRIES, Deriving, Floats, Truths, derived
 from hardcmdp.envs.sampling import Source
 from hardcmdp.estimating.curve import Curves, Requests, Tally
 from hardcmdp.parallel.workers import one_thread
-from hardcmdp.running import guard, independence, reach, replay, truths
+from hardcmdp.running import guard, independence, replay, truths
 from hardcmdp.running.feeding import feed_of
 from hardcmdp.running.feeds import Feed
 from hardcmdp.running.grading import Grader
+from hardcmdp.running.reach import Reach, reach_of
 
 
 class Stretch(NamedTuple):
@@ -71,23 +72,19 @@ class Experiment(Deriving):
             self.grader.solution.optimal_values(self.truth.typical(curve)).mean() / self.construction.regret_unit
         )
 
+    @property
+    def reach(self) -> Reach:
+        return reach_of(self.source, self.possible_truths)
+
     @derived
     def coverage(self, patient: bool = False) -> tuple[float | None, float | None]:
-        """The data's C and C*, in the worst of the models that may be true. None where they would take long."""
-        return reach.of_policies(self.source, self.possible_truths(), patient) if self._tabulated else (None, None)
-
-    def feature_coverage(self) -> float | None:
-        return reach.of_features(self.source, self.possible_truths()) if self._tabulated else None
+        """The data's C and C*, kept."""
+        return self.reach.of_policies(patient)
 
     def possible_truths(self) -> Truths:
         """The pinned model, or those that stand for the class."""
         models, pinned = self.construction.model_class, self.truth.model
         return np.asarray(models.typical() if pinned is None else models.truth(pinned))
-
-    @property
-    def _tabulated(self) -> bool:
-        """Whether the law of the data is a table."""
-        return bool(self.construction.planner.tabular and self.source.passive)
 
     def evaluation_error(self, m: int, seed: int) -> float | None:
         """Where regret is a mean over a quasi-random set, its standard error, from up to four more runs at this m."""

@@ -62,6 +62,10 @@ class Feed(Deriving):
         """The largest m that can be asked for."""
         return MAX_SAMPLES
 
+    def probe(self, m: int) -> int:
+        """The size at which a learner's runs are checked for independence, before those at m."""
+        return m
+
     def cumulative(self, tally: Tally) -> Tally | None:
         """The runs' cumulative regrets, if they have any."""
         return tally.cumulative if self.plays else None
@@ -156,6 +160,10 @@ class Passes(Feed):
 
     def limit(self) -> int:
         return 10**8
+
+    def probe(self, m: int) -> int:
+        """The counts of every episode are kept for the check."""
+        return min(m, 32)
 
 
 class CorrectedPasses(Passes):

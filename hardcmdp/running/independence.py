@@ -51,7 +51,7 @@ def _copied(counts: Counts[Any], runs: Ints | None = None) -> Counts[Any]:
 
 def check(feed: Feed, m: int, seed: list[int]) -> None:
     """Fit a small block. Then ask again with every run given the first run's data, and again with another seed."""
-    m, runs = min(m, 32) if feed.search.lockstep else m, min(max(feed.block(m), 1), 32)
+    m, runs = feed.probe(m), min(max(feed.block(m), 1), 32)
     truth = feed.source.construction.model_class.draw(runs, np.random.default_rng([*seed, 1]))
     recorder, rng = Recorder(learner=feed.learner), np.random.default_rng([*seed, 2])
     with isolation.isolated(rng):

@@ -1,6 +1,5 @@
 """What a learner is asked for, a policy or a policy's value, and for which patients. A question defines the loss."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -16,8 +15,7 @@ from hardcmdp.envs.defining.contexts import ContextLaw
 from hardcmdp.envs.defining.solution import Fits, Solution
 from hardcmdp.envs.defining.targets import Target, checked_target
 from hardcmdp.envs.exact import Policy
-from hardcmdp.envs.sampling import Source
-from hardcmdp.running import reach
+from hardcmdp.running.reach import Reach
 
 LARGEST_ERROR = 1e100
 """A larger error counts as this, so that its square can be summed."""
@@ -80,8 +78,8 @@ class Question(Deriving):
         """What the user chose, as `measure` takes it."""
         return {} if self.patients is None else {"test_contexts": _named("test_contexts", self.test_contexts)}
 
-    def facts(self, source: Source, truths: Callable[[], Truths], learner: Learner) -> dict[str, Any]:
-        """What a `Measurement` says of it, where the models that `truths` gives may be true."""
+    def facts(self, reach: Reach, learner: Learner) -> dict[str, Any]:
+        """What a `Measurement` says of it, on data with this reach."""
         if self.patients is None:
             return {}
         return dict(zip(("context_ratio", "context_divergence"), self.patients.distance(), strict=True))
@@ -175,11 +173,11 @@ class Evaluation(Question):
     def settings(self) -> dict[str, Any]:
         return super().settings() | {"target": _named("target", self.target)}
 
-    def facts(self, source: Source, truths: Callable[[], Truths], learner: Learner) -> dict[str, Any]:
-        target = self.target_in(truth := truths())
-        return super().facts(source, truths, learner) | {
+    def facts(self, reach: Reach, learner: Learner) -> dict[str, Any]:
+        target = self.target_in(reach.truths())
+        return super().facts(reach, learner) | {
             "target": target.name,
-            "target_concentratability": reach.of_target(source, target, truth),
+            "target_concentratability": reach.of_target(target),
             "target_tells": (learner.reads_class or learner.guarded) and target.differs(),
         }
 

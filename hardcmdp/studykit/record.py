@@ -9,9 +9,10 @@ from scipy.special import ndtri
 
 from hardcmdp import __version__, checks
 from hardcmdp.arrays import Bools, Deriving, Floats, derived
-from hardcmdp.estimating import passes, rates
+from hardcmdp.estimating import rates
 from hardcmdp.estimating.curve import Curves, Tally, merged
-from hardcmdp.estimating.estimate import Estimate, estimate
+from hardcmdp.estimating.estimate import Estimate
+from hardcmdp.estimating.sharing import Sharing, stored
 from hardcmdp.studykit.series import ATTAINED, AXIS, ERROR, FACTOR, OPTIMUM, RUNS, Described, Row
 from hardcmdp.studykit.study import Panel, Study
 
@@ -95,13 +96,15 @@ class Line(Described, Deriving):
         runs = ((((row.model, row.m), row.tally) for row in rows if row.m is not None) for rows in self.rows)
         return [merged({}, tallies) for tallies in runs]
 
+    @property
+    def sharing(self) -> Sharing:
+        return stored(self.lockstep)
+
     @cached_property
     def estimates(self) -> list[Estimate]:
         deltas = map(float, self.values) if self.variable == "delta" else [self.delta] * len(self.values)
         return [
-            passes.estimate(curves, delta, self.precision)
-            if self.lockstep
-            else estimate(curves, delta, self.precision, self.unchecked)
+            self.sharing.estimate(curves, delta, self.precision, self.unchecked)
             for curves, delta in zip(self.curves(), deltas, strict=True)
         ]
 

@@ -131,13 +131,7 @@ class Case:
 
     @cached_property
     def concentratability(self) -> float:
-        """Of μ over all models; or, for explore data and those that the user shaped, as `measure` reports it."""
-        source = self.experiment.source
-        if not self.construction.planner.tabular:  # what μ guarantees, since C itself is not computed
-            return float(1 / source.law(np.zeros(1, int)).min())
-        if source.kind == "explore" or source.settings().keys() - {"concentratability"}:
-            return self.experiment.coverage(patient=True)[0] or math.nan
-        return float(self.construction.concentratability(getattr(source, "mu", self.construction.mu)()))
+        return self.experiment.reach.for_bounds()
 
     @property
     def context_ratio(self) -> float:
@@ -302,7 +296,7 @@ class Sweep:
             trial=isinstance(experiment.construction, Trial),
             truth=experiment.truth.name,
             alike=all(one.alike for one in (experiment, *others)),
-            lockstep=(interactive_feed(experiment.source, experiment.learner) or Feed).search.lockstep,
+            lockstep=(interactive_feed(experiment.source, experiment.learner) or Feed).search.sharing.lockstep,
             caveat=_caveat([experiment, *others]),
             variable=self.variable,
             delta=self.delta,

@@ -63,7 +63,7 @@ def _fault(experiment: Experiment, m: int) -> str | None:
     for seed in range(4 if experiment.source.passive else 2):
         truth = experiment.truth.draw(0, runs, np.random.default_rng(seed))
         try:
-            sizes = [size for size in SIZES if size <= m] if feed.search.lockstep else [m]
+            sizes = [*(size for size in feed.fixed(SIZES, runs).stops if size < m), m]
             first, again = (guard.run(feed, experiment.grader, truth, sizes, [seed, m], True)[-1][0] for _ in range(2))
             if experiment.learner.guarded and experiment.learner.vectorised:
                 independence.check(feed, m, [seed, m])

@@ -12,6 +12,7 @@ from hardcmdp import checks
 from hardcmdp.algorithms import catalogue
 from hardcmdp.algorithms.learner import Misfit
 from hardcmdp.data import Data
+from hardcmdp.envs.sampling.sources import SOURCES
 from hardcmdp.parallel.workers import Workers
 from hardcmdp.plain import plain
 from hardcmdp.reporting.scores import OURS, Scores
@@ -191,8 +192,9 @@ def _keep_best(record: Record) -> Record:
         ours = sorted(
             (line for line in lines if line.label.endswith(OURS)), key=lambda line: -line.points("m*").value[-1]
         )
-        kept = {line.key for line in {line.key if line.lockstep else line.data: line for line in ours}.values()}
-        kept |= {line.key for line in lines if not line.label.endswith(OURS)}
+        batches = [line for line in ours if SOURCES[line.data].passive]
+        best = {line.data: line.key for line in batches}
+        kept = {line.key for line in lines} - {line.key for line in batches if line.key != best[line.data]}
         panels.append(dataclasses.replace(panel, series=[series for series in panel.series if series.key in kept]))
     return dataclasses.replace(record, study=dataclasses.replace(record.study, panels=panels))
 

@@ -49,7 +49,7 @@ def test_the_counts_do_not_depend_on_the_workers(learner):
     ("words", "reason"),
     [
         ("Halfspace-v0", "finitely many models"),
-        ("Covariate-v0", "continuous contexts or states"),
+        ("Covariate-v0", "a table of each, and Covariate is continuous"),
         ("NeedleTree-v0 --data active", "does not pick"),
         ("NeedleTree-v0 --data online", "does not pick"),
         ("NeedleTree-v0 --set model=0", "cannot be pinned"),

@@ -107,7 +107,7 @@ def test_counts_rows_and_features_follow_a_behaviour_that_depends_on_the_context
     assert counting.draw(one.source, truth, 10**5, True, rng).visits[0] / 10**5 == pytest.approx(expected, abs=0.012)
     phi = problem.features.reshape(expected.size, -1)
     least = np.linalg.eigvalsh(phi.T * expected.ravel() @ phi)[0] / problem.horizon
-    assert one.feature_coverage() == pytest.approx(least, abs=1e-12)
+    assert one.reach.of_features() == pytest.approx(least, abs=1e-12)
 
 
 @pytest.mark.parametrize(
