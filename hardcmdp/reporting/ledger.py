@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from hardcmdp import files
+from hardcmdp.envs.sampling.sources import SOURCES
 from hardcmdp.reporting import captions, statements, style
 from hardcmdp.studies import NAMES
 from hardcmdp.studykit.claims import Rate
@@ -67,7 +68,7 @@ class Entry(NamedTuple):
             return "bayes meets it" if line.attained else "it may not be met"
         if not (line.data and of_hardness(self.finding)):
             return ""
-        if line.data in ("active", "online"):
+        if not SOURCES[line.data].passive:
             return f"one learner: {line.data} data have no floor"
         if line.construction in statements.CONTINUOUS:
             return "one learner: continuous contexts have no floor"

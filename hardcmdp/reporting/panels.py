@@ -291,17 +291,21 @@ def _rate_text(line: Line) -> str:
         return "always 0" if needless else ""
     if not np.ptp(line.points(line.panel.y).value):
         return f"always {style.number(line.points(line.panel.y).value[0])}"
-    if raw.high - raw.low > 0.5 and not line.claims:  # not a rate of this kind
+    if raw.high - raw.low > max(0.5, abs(raw.value) / 4) and not line.claims:  # not a rate of this kind
         return ""
     if line.growth == "confidence":
         a, b = _affine(line)
         return f"{style.number(a)} + {style.number(b)}·ln(1/δ)\npower of ln(1/δ): {_plus_minus(raw)}"
     divided = line.rate(divided=True) if line.factor else None
     if line.growth == "exponential":
-        text = f"×{style.decimals(np.exp(raw.value))} a step"
-        return text + (f"\n×{np.exp(divided.value):.2f} after dividing by {line.factor}" if divided else "")
-    text = f"exponent {_plus_minus(raw)}"
-    return text + (f"\n{_plus_minus(divided)} after dividing by {line.factor}" if divided else "")
+        text, other = f"{_factor(raw)} a step", divided and _factor(divided)
+    else:
+        text, other = f"exponent {_plus_minus(raw)}", divided and _plus_minus(divided)
+    return f"{text}\n{other} after dividing by {line.factor}" if other else text
+
+
+def _factor(fit: rates.Fit) -> str:
+    return f"×{_plus_minus(rates.Fit(*np.exp(fit)))}"
 
 
 def _plus_minus(fit: rates.Fit) -> str:

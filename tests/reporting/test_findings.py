@@ -70,6 +70,13 @@ def test_a_legend_says_which_half_its_rates_are_fitted_on(records):
     assert any("lower half" in label for label in panels.labels(accuracy))
 
 
+def test_a_legend_gives_a_factor_its_interval(records):
+    lock = next(record for record in records if record.name == "q_horizon").panels[0]
+    factor, half = map(float, re.search(r"×([\d.]+) ± ([\d.]+) a step", panels.labels(lock)[0]).groups())
+    assert 0 < half < 0.2
+    assert abs(factor - 2) <= half  # each stage halves the chance that a trajectory opens the lock
+
+
 def test_every_study_has_an_answer_with_numbers_from_its_counts(records, entries):
     for record in records:
         assert re.search(r"\{.*\}", record.study.answer) or record.name == "value_lemmas"
