@@ -37,7 +37,7 @@ class UserTarget:
     @cached_property
     def context_ratios(self) -> Floats:
         """[m] how much likelier each episode's context is under `test_contexts` than in the data."""
-        return self._kept(self._target.context_ratios(self._episodes.context))
+        return self._kept(self._target.solution.context_ratios(self._episodes.context))
 
     @property
     def shape(self) -> tuple[int, ...]:

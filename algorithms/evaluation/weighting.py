@@ -32,7 +32,7 @@ class Weighting(Evaluator, OnRows):
         return self
 
     def check_target(self, target: Target) -> None:
-        target.context_ratios(target.problem.law_of_contexts.draw(1, np.random.default_rng(0)))
+        target.solution.context_ratios(target.problem.law_of_contexts.draw(1, np.random.default_rng(0)))
 
     def cost(self, construction: Any) -> int:
         return int(construction.horizon * (4 + construction.n_actions))
@@ -42,7 +42,7 @@ class Weighting(Evaluator, OnRows):
         logged = self.target.logged(episodes.context, episodes.steps)
         propensities = episodes.logged_propensities()
         with np.errstate(divide="ignore"):
-            first = np.log(self.target.context_ratios(episodes.context) * episodes.stayed)
+            first = np.log(self.target.solution.context_ratios(episodes.context) * episodes.stayed)
             return np.concatenate([first[..., None], np.log(logged / propensities)], axis=-1).cumsum(-1)
 
 

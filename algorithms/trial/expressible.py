@@ -19,7 +19,7 @@ REMEDY = "Use batch-q, against optimal, or choose a smaller trial"
 
 @derived
 def expressed(trial: Trial, name: str) -> PolicyClass:
-    trial.planner.need_table("policies cannot be enumerated without finitely many histories")
+    trial.planner.need_table("policies cannot be enumerated without finitely many histories", REMEDY)
     rules: list[list[tuple[int, ...]]] = []
     for stage in range(trial.horizon):
         rules.append(_rules(np.concatenate(stage_features(trial, name, stage)), math.prod(map(len, rules))))
@@ -31,7 +31,7 @@ def expressed(trial: Trial, name: str) -> PolicyClass:
 
 def least_losses(trial: Trial, name: str) -> Floats:
     """[variant] V* less the value of the best policy that the features express."""
-    if name in vars(type(trial)).get("sufficient_features", ()) or histories_of(trial).span_optimal_q(name):
+    if name in vars(type(trial)).get("sufficient_features", ()) or histories_of(trial).spans_optimal_q(name):
         return np.zeros(trial.n_variants)
     return expressed(trial, name).least_losses(trial.planner)
 

@@ -35,6 +35,10 @@ class ContextLaw:
     def draw(self, size: int, rng: np.random.Generator) -> Contexts:
         raise NotImplementedError
 
+    def error(self, values: Floats) -> Floats:
+        """[...] the standard error of the weighted mean of values [..., point], as an estimate of the law's mean."""
+        return np.zeros(values.shape[:-1])
+
     def given(self, context: Any, size: int) -> Contexts:
         """[size, ...] the context that a user picked for all of `size` episodes, or for each."""
         raise NotImplementedError
@@ -128,6 +132,9 @@ class ContinuousContexts(ContextLaw):
 
     def draw(self, size: int, rng: np.random.Generator) -> Floats:
         return np.asarray(self.transform(rng.random((size, self.dimension)))) + self.shift
+
+    def error(self, values: Floats) -> Floats:
+        return quasi.error(values)
 
     def given(self, context: Any, size: int) -> Floats:
         given, (low, high) = np.atleast_1d(checks.array("context", context)), self.ends

@@ -8,7 +8,6 @@ from scipy import special
 
 from hardcmdp import checks
 from hardcmdp.arrays import Bools, Contexts, Floats, Ints, States, Truths, Variants, chunks, derived
-from hardcmdp.envs.defining import quasi
 from hardcmdp.envs.defining.cmdp import CMDP
 from hardcmdp.envs.defining.construction import overrides
 from hardcmdp.envs.defining.contexts import ContextLaw, ContinuousContexts, NormalContexts
@@ -36,14 +35,14 @@ class QuasiRandomSolution(Solution):
     """The dynamic programme in each context of a quasi-random set, whose scrambles give its error."""
 
     def error(self, fits: Fits, epsilon: float) -> float | None:
-        errors = [quasi.error(part) for policy, truth in fits for part in self.losses(policy, truth)]
+        errors = [self.law.error(part) for policy, truth in fits for part in self.losses(policy, truth)]
         return float(np.sqrt(np.mean(np.square(errors))) / self.problem.regret_unit)
 
     def optimum_error(self, truth: Truths) -> float:
         values = np.array(
             [self.problem.planner.values(one) for one in self.problem.model_class.variants_over(truth, self.law)]
         )
-        return float(np.sqrt(np.mean(np.square(quasi.error(values)))) / self.problem.regret_unit)
+        return float(np.sqrt(np.mean(np.square(self.law.error(values)))) / self.problem.regret_unit)
 
 
 class PlannedSolution(QuasiRandomSolution):

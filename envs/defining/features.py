@@ -21,7 +21,7 @@ def features_at(problem: Construction, context: Contexts, state: States, action:
 @derived
 def feature_table(problem: Construction) -> Floats:
     """[context, state, action, feature], read-only."""
-    problem.planner.need_table("call pair_features here: features are no table unless contexts and states are numbered")
+    problem.planner.need_table("features are no table without finitely many pairs", "Call its pair_features")
     shape = problem.n_contexts, problem.n_states, problem.n_actions
     checks.size("The table of features (pairs × features)", int(np.prod(shape)) * n_features(problem), MAX_ENTRIES)
     table = features_at(problem, *np.indices(shape))
@@ -48,7 +48,9 @@ def own_features(problem: Construction) -> int | None:
 @derived
 def n_features(problem: Construction) -> int:
     if (count := own_features(problem)) is None:
-        problem.planner.need_table("linear functions need pair_features on a CMDP, or finitely many pairs")
+        problem.planner.need_table(
+            "linear functions need finitely many pairs, or a CMDP with pair_features(context, state, action)"
+        )
     count = count or problem.n_contexts * problem.n_states * problem.n_actions
     checks.size(
         "The number of features", count, MAX_FEATURES, "Define fewer in pair_features, or use functions=tabular"

@@ -42,7 +42,7 @@ class Histories(Aspect[Any]):
         """The largest size of Q* where the data go, or the given bound on it if it is not known."""
         return bound
 
-    def span_optimal_q(self, name: str) -> bool:
+    def spans_optimal_q(self, name: str) -> bool:
         """Whether Q* is known to be linear in these features, in every variant."""
         return False
 
@@ -113,7 +113,7 @@ class NumberedHistories(Histories):
         explored = coverage.occupancy(trial, variant, lambda step: trial.behaviour_law())[0]
         return float(abs(optimal_q(trial)[::-1, variant[0]][explored > 0]).max())
 
-    def span_optimal_q(self, name: str) -> bool:
+    def spans_optimal_q(self, name: str) -> bool:
         for stage, q in enumerate(optimal_q(self.problem)[::-1]):
             features = np.hstack(stage_features(self.problem, name, stage))[0]  # [action·state, feature]
             wanted = q[:, reachable(self.problem)[stage]].T.reshape(len(features), -1)

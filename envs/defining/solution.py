@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from hardcmdp.arrays import Aspect, Floats, Ints, States, Truths, Variants, chunks
+from hardcmdp.arrays import Aspect, Contexts, Floats, Ints, States, Truths, Variants, chunks
 from hardcmdp.envs.defining.contexts import ContextLaw
 from hardcmdp.envs.exact import Policy, evaluate
 
@@ -27,9 +27,9 @@ class Solution(Aspect[Any]):
 
     def regrets(self, policy: Policy, truth: Truths) -> Floats:
         """[run] the regret of each run's policy in its true model."""
-        return np.concatenate([self.regret(part) for part in self.losses(policy, truth)])
+        return np.concatenate([self.mean_loss(part) for part in self.losses(policy, truth)])
 
-    def regret(self, losses: Floats) -> Floats:
+    def mean_loss(self, losses: Floats) -> Floats:
         """[run] the regret of policies that lose so much [run, point] in each context."""
         return np.asarray(losses @ self.law.weights / self.problem.regret_unit)
 
@@ -37,6 +37,14 @@ class Solution(Aspect[Any]):
         """[run] the expert's own regret."""
         lost = self.mean(lambda variant: self.problem.planner.each(_expert_losses, variant), truth)
         return np.asarray(lost / self.problem.regret_unit)
+
+    def class_regrets(self, losses: Floats | None, truth: Truths) -> Floats | float:
+        """[run] the regret of a class's best policy, given its loss in each variant, or None if it is optimal."""
+        return 0.0 if losses is None else self.mean(losses.take, truth) / self.problem.regret_unit
+
+    def context_ratios(self, context: Contexts) -> Floats:
+        """How much likelier each context is under this law than in the data."""
+        return self.law.ratios(context)
 
     def plan(self, variant: Variants, step: int | Ints, state: States) -> Ints:
         """PLAN's action in each variant, at the step and in the state."""

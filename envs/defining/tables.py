@@ -50,7 +50,7 @@ def mu_table(problem: Any, given: Floats) -> Floats:
 
 
 def _lengths(problem: Any) -> list[int]:
-    contexts, states = problem.planner.numbered()
+    contexts, states = problem.planner.axis_lengths()
     return [contexts, problem.horizon, states, problem.n_actions]
 
 

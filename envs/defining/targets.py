@@ -19,8 +19,6 @@ from hardcmdp.envs.exact import Nodes, Policy
 class Target(Policy):
     solution: Solution
     """The exact values, under the law of contexts for which the value is asked."""
-    patients: ContextLaw | None
-    """That law, if it is not the data's."""
     _truth: Truths
     name: ClassVar[str]
 
@@ -61,12 +59,6 @@ class Target(Policy):
         """[run, episode, step] its chance of the action that was taken, which need not be its own."""
         taken = np.stack([step.action for step in steps], axis=-1)
         return np.take_along_axis(self.along(context, steps), taken[..., None], -1)[..., 0]
-
-    def context_ratios(self, context: Contexts) -> Floats:
-        """How much likelier each context is among the patients of the question than in the data."""
-        if self.patients not in (None, self.law):
-            raise checks.UsageError("the context is hidden, so no weights can stand for other patients. Use fqe")
-        return self.law.ratios(context)
 
     @property
     def problem(self) -> Any:
@@ -176,7 +168,7 @@ class ExpertTarget(Optimal):
 
 
 def checked_target(problem: Any, given: Any) -> Any:
-    """From what a user names as `target`, what makes it from a solution, the patients and the truths."""
+    """From what a user names as `target`, what makes it from a solution and the truths."""
     if isinstance(given, str) and not given.endswith(".npy"):
         if not problem.named_targets:
             raise checks.UsageError(f"on {type(problem).__name__}, give target as the probability of each action")

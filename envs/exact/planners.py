@@ -24,11 +24,12 @@ class Planner(Aspect[Dynamics]):
     tabular: ClassVar[bool] = False
     """Whether the kernel is a table, so that data can be counted."""
 
-    def need_table(self, reason: str) -> None:
+    def need_table(self, reason: str, remedy: str = "") -> None:
         """Refuse a problem whose kernel is no table, for a reason that begins the message."""
-        raise NoTable(f"{reason}, and {type(self.problem).__name__} is continuous")
+        message = f"{reason}, and {type(self.problem).__name__} is continuous"
+        raise NoTable(f"{message}. {remedy}" if remedy else message)
 
-    def numbered(self) -> tuple[int, int]:
+    def axis_lengths(self) -> tuple[int, int]:
         """How many contexts, and how many states, a user's table can tell apart. Vectors count as one."""
         return 1, 1
 
@@ -76,10 +77,10 @@ class TablePlanner(Planner):
 
     tabular = True
 
-    def need_table(self, reason: str) -> None:
+    def need_table(self, reason: str, remedy: str = "") -> None:
         pass
 
-    def numbered(self) -> tuple[int, int]:
+    def axis_lengths(self) -> tuple[int, int]:
         return self.problem.n_contexts, self.problem.n_states
 
     def reward_range(self) -> tuple[float, float]:
@@ -161,7 +162,7 @@ class PathPlanner(Planner):
 class CasePlanner(Planner):
     """Variants are not numbered, so it plans in each one that it is given."""
 
-    def numbered(self) -> tuple[int, int]:
+    def axis_lengths(self) -> tuple[int, int]:
         return 1, self.problem.n_states
 
     def values(self, variant: Variants) -> Floats:

@@ -60,7 +60,7 @@ class Lockstep:
         chances, starts = problem.start_law()
         returns, path = _play(q, table, self._variant, *mdp, chances, np.asarray(starts, int), context, start, rng)
         self._record(path)
-        return self._solution.regret(self._optimum - returns)
+        return self._solution.mean_loss(self._optimum - returns)
 
     def _record(self, path: Ints) -> None:
         np.add.at(self._n.reshape(-1), path.ravel(), 1)

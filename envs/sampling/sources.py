@@ -107,6 +107,10 @@ class Source:
         """What the user chose of its law, as `Data` takes it."""
         return {}
 
+    def problems_mu(self) -> Floats | None:
+        """[state, action] the problem's own μ, if that is what theorems about these data are stated in."""
+        return None
+
     def law(self, rows: Ints) -> Floats:
         """[row, step, state, action] μ at each step, or what broadcasts to that. Only for passive data."""
         state, action = np.indices((self.construction.n_states, self.construction.n_actions))
@@ -138,6 +142,9 @@ class Expert(Source):
     """One unit is one trajectory of the expert."""
 
     kind, passive, logs_propensities = "expert", True, True
+
+    def problems_mu(self) -> Floats | None:
+        return np.asarray(self.construction.mu())
 
     def chances(self, step: int, state: Ints, action: Ints) -> Floats | Bools:
         variant = np.arange(self.construction.n_variants).reshape(-1, *[1] * state.ndim)
@@ -224,6 +231,9 @@ class Explore(Expert):
         own = {} if self.named is None else {"behaviour": self.named}
         return own | ({"expert_share": self.expert_share} if self.expert_share else {})
 
+    def problems_mu(self) -> Floats | None:
+        return None
+
     def policy(self, step: int) -> Floats:
         """[context or 1, state or 1, action]"""
         if self.behaviour is None:
@@ -290,6 +300,9 @@ class Iid(Source):
     def settings(self) -> dict[str, Any]:
         chosen = {"concentratability": self.concentratability, "mu": self.given}
         return {name: value for name, value in chosen.items() if value is not None}
+
+    def problems_mu(self) -> Floats | None:
+        return self.mu() if self.given is None else None
 
     def law(self, rows: Ints) -> Floats:
         return self.mu()

@@ -28,7 +28,7 @@ MAX_MODELS = 2**12
 REMEDY = "Choose a shorter horizon, or fewer actions or contexts"
 
 
-class Histories(NamedTuple):
+class HistoryTree(NamedTuple):
     """Every (s_0, a_0, r_0, …, s_t) that can happen, numbered step by step. Each array's first axis is the history."""
 
     step: Ints
@@ -123,6 +123,18 @@ class HiddenSolution(Solution):
         lost_to_hiding = (seen.optimal_values(models) - self.optimal_values(truth)) / self.problem.regret_unit
         return np.asarray(seen.expert_regrets(models) - lost_to_hiding)
 
+    def class_regrets(self, losses: Floats | None, truth: Truths) -> Floats | float:
+        if self.problem.patients is not None:
+            raise checks.UsageError(
+                "with the context hidden, the best in a class is not known for other patients: measure against optimal"
+            )
+        return super().class_regrets(losses, truth)
+
+    def context_ratios(self, context: Ints) -> Floats:
+        if self.problem.patients is not None:
+            raise checks.UsageError("the context is hidden, so no weights can stand for other patients. Use fqe")
+        return super().context_ratios(context)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Hidden(Trial, Contextual):
@@ -200,21 +212,23 @@ class Hidden(Trial, Contextual):
         return self.over_histories(table)
 
     @cached_property
-    def histories(self) -> Histories:
+    def histories(self) -> HistoryTree:
         kernel, (chance, start) = kernel_of(self.cmdp), self.cmdp.start_law()
         none, branching = np.zeros(len(start), int), kernel.reward[0].size
-        layers = [Histories(none, start, none * 0.0, none, none, none, np.tile(chance[:, None], self.cmdp.n_variants))]
+        layers = [
+            HistoryTree(none, start, none * 0.0, none, none, none, np.tile(chance[:, None], self.cmdp.n_variants))
+        ]
         for step in range(1, self.horizon + 1):
             last, count = layers[-1], self._checked_count(layers, branching)
             likelihood = last.likelihood[:, None, None] * np.moveaxis(kernel.probability[:, last.state], 0, -1)
             parent, action, slot = np.nonzero(likelihood @ self._mixture(evenly=True).sum(0))
             where, number = (last.state[parent], action, slot), count - len(last.state) + parent
             facts = kernel.successor[where], kernel.reward[where], number, action, slot
-            layers.append(Histories(np.full(len(slot), step), *facts, likelihood[parent, action, slot]))
+            layers.append(HistoryTree(np.full(len(slot), step), *facts, likelihood[parent, action, slot]))
         self._checked_count(layers, branching)
-        return Histories(*map(np.concatenate, zip(*layers, strict=True)))
+        return HistoryTree(*map(np.concatenate, zip(*layers, strict=True)))
 
-    def _checked_count(self, layers: list[Histories], branching: int) -> int:
+    def _checked_count(self, layers: list[HistoryTree], branching: int) -> int:
         count, each = sum(len(layer.state) for layer in layers), max(self.n_variants, self.cmdp.n_variants)
         what = f"With the context hidden, by step {len(layers) - 1} the number of histories"
         checks.size(what, count, min(MAX_BRANCHES, MAX_ENTRIES // 2 // each) // branching, REMEDY)

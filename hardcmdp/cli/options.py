@@ -12,6 +12,7 @@ from typing import Annotated, Any, TypeVar
 
 from typer import Argument, Option
 
+from hardcmdp.asking import QUESTION
 from hardcmdp.checks import UsageError
 from hardcmdp.data import SHAPES, Data
 
@@ -26,13 +27,6 @@ Params = Annotated[
     Option("--set", metavar="KEY=VALUE", help="A parameter of the construction. model=J pins the truth."),
 ]
 Options = Annotated[list[str] | None, Option("--option", metavar="KEY=VALUE", help="An option of the learner.")]
-TestContexts = Annotated[
-    str | None,
-    Option(metavar="LAW", help="Grade on other patients: uniform, 0.2,0.8 or FILE.npy; if continuous, a shift."),
-]
-Target = Annotated[
-    str | None, Option(metavar="POLICY", help="Estimate this policy's value: optimal, expert, 0.2,0.8 or FILE.npy.")
-]
 Against = Annotated[str, Option(metavar="optimal|expert|class", help="What regret is measured against.")]
 Epsilon = Annotated[
     float | None,
@@ -78,10 +72,8 @@ SHARED: dict[str, tuple[Any, Any]] = {
     "data": (Kind, None),
     **{
         name: (Annotated[str | None, Option(metavar=shape["metavar"], help=shape["help"])], None)
-        for name, shape in SHAPES.items()
+        for name, shape in (SHAPES | QUESTION).items()
     },
-    "test_contexts": (TestContexts, None),
-    "target": (Target, None),
     "against": (Against, "optimal"),
     "truth": (Truth, "average"),
     "epsilon": (Epsilon, None),
@@ -100,7 +92,7 @@ SHARED: dict[str, tuple[Any, Any]] = {
 }
 """Each flag that several commands take, with its type and its default."""
 DATA = ("data", *SHAPES)
-GRADE = ("test_contexts", "target", "against", "truth", "epsilon", "delta")
+GRADE = (*QUESTION, "against", "truth", "epsilon", "delta")
 SEARCH = ("precision", "min_samples", "max_samples", "max_runs")
 FIXED = ("at", "trials")
 WORK = ("seed", "jobs", "scheduler", "plot", "as_json")
@@ -137,7 +129,7 @@ def keywords(given: Mapping[str, Any], *others: str) -> dict[str, Any]:
     flat = {**given, **given.get("shared", {})}
     found = {name: entry for name, entry in flat.items() if entry is not None and name not in (*others, "shared")}
     counts = "min_samples", "max_samples", "max_runs", "trials", "budget", "episodes"
-    for name in found.keys() & {*counts, *SHAPES, "test_contexts", "target"}:
+    for name in found.keys() & {*counts, *SHAPES, *QUESTION}:
         found[name] = value(found[name])
     for name, flag in (("params", "--set"), ("options", "--option")):
         found |= {name: pairs(flag, found[name])} if name in found else {}

@@ -72,6 +72,6 @@ class Shared(Sharing):
         return None
 
 
-def stored(lockstep: bool) -> Sharing:
+def stored_sharing(lockstep: bool) -> Sharing:
     """The sharing that a result records."""
     return Shared() if lockstep else Apart()

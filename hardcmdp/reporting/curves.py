@@ -15,9 +15,9 @@ from scipy import optimize
 from hardcmdp import checks
 from hardcmdp.arrays import Floats
 from hardcmdp.data import SHAPES
-from hardcmdp.estimating import sharing
 from hardcmdp.estimating.curve import Tally
 from hardcmdp.estimating.rates import Z
+from hardcmdp.estimating.sharing import stored_sharing
 from hardcmdp.reporting import style
 from hardcmdp.reporting.measured import Measured, labels
 from hardcmdp.theory.floor import ANY, FLOORS, PROPER
@@ -153,7 +153,7 @@ def _pooled(one: Measured) -> Floats:
     m, trials, successes = np.array([(point.m, point.trials, point.successes) for point in one.curve], float).T
     if one.m_low is None:
         return np.array([m, trials, successes])
-    group = sharing.stored(one.lockstep).pools(m)
+    group = stored_sharing(one.lockstep).pools(m)
     runs = np.bincount(group, trials)
     return np.array([np.bincount(group, m * trials) / runs, runs, np.bincount(group, successes)])
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 from hardcmdp import __version__
-from hardcmdp.estimating import sharing
 from hardcmdp.estimating.curve import Curve, Tally
 from hardcmdp.estimating.rates import Z
+from hardcmdp.estimating.sharing import stored_sharing
 from hardcmdp.layout import columns
 from hardcmdp.reporting.display import Displayed
 
@@ -179,7 +179,7 @@ class Measurement(Displayed):
 
     @property
     def runs(self) -> int:
-        return self.other_runs + sharing.stored(self.lockstep).runs([self._tallies()])
+        return self.other_runs + stored_sharing(self.lockstep).runs([self._tallies()])
 
     def _tallies(self) -> Curve:
         return {point.m: Tally(point.trials, point.successes) for point in self.curve}
@@ -311,7 +311,7 @@ class Measurement(Displayed):
 
     def _plateau(self) -> str:
         """Only a curve that is flat over many decades is said to stay where it is."""
-        last, level = self.curve[-1], sharing.stored(self.lockstep).plateau(self._tallies())
+        last, level = self.curve[-1], stored_sharing(self.lockstep).plateau(self._tallies())
         if level is not None:
             error = Z * (level * (1 - level) / (self.runs - self.other_runs)) ** 0.5
             return f"stays at {level:.2f} ± {max(error, 0.01):.2f} at every m tried"

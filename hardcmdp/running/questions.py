@@ -114,13 +114,7 @@ class Learning(Question):
             if "expert" not in self.construction.kinds:
                 raise checks.UsageError("a trial has no expert: measure against optimal or class")
             return self.solution.expert_regrets(truth)
-        if self.against == "class" and self.solution.problem is not self.construction:
-            raise checks.UsageError(
-                "with the context hidden, the best in a class is not known for other patients: measure against optimal"
-            )
-        if self.against == "optimal" or (lost := self._class_losses(learner)) is None:
-            return 0.0
-        return self.solution.mean(lost.take, truth) / self.construction.regret_unit
+        return self.solution.class_regrets(self._class_losses(learner), truth) if self.against == "class" else 0.0
 
     def _class_losses(self, learner: Learner) -> Floats | None:
         """A question is put to one learner, so they are kept."""
@@ -143,7 +137,7 @@ class Evaluation(Question):
         learner.check_target(self.target_in(self.construction.model_class.truth(0)))
 
     def target_in(self, truth: Truths) -> Target:
-        target: Target = self._maker()(self.solution, self.patients, truth)
+        target: Target = self._maker()(self.solution, truth)
         return target
 
     def briefed(self, learner: Any, truth: Truths) -> Any:
@@ -186,10 +180,10 @@ class Evaluation(Question):
         return checked_target(self.construction, self.target)
 
 
-def question_of(construction: Construction, against: str, test_contexts: Any, target: Any) -> Question:
+def question_of(construction: Construction, against: str, target: Any, **others: Any) -> Question:
     if target is None:
-        return Learning(construction, against, test_contexts)
-    return Evaluation(construction, against, test_contexts, target)
+        return Learning(construction, against, **others)
+    return Evaluation(construction, against, target=target, **others)
 
 
 def _named(name: str, given: Any) -> Any:

@@ -94,11 +94,10 @@ class TabulatedReach(Reach):
         return float(np.where(values[:, 0] > 1e-13 * values[:, -1], values[:, 0], 0).min())
 
     def for_bounds(self) -> float:
-        """That of μ over all models; or, for explore data and those that the user shaped, as `measure` reports it."""
-        source, problem = self.source, self.source.construction
-        if source.kind == "explore" or source.settings().keys() - {"concentratability"}:
+        """That of the problem's μ over all models, if that stands for the data; or else as `measure` reports it."""
+        if (mu := self.source.problems_mu()) is None:
             return self.of_policies(patient=True)[0] or math.nan
-        return float(problem.concentratability(getattr(source, "mu", problem.mu)()))
+        return float(self.source.construction.concentratability(mu))
 
 
 class ProbedReach(Reach):

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 from hardcmdp import checks
 from hardcmdp.algorithms import catalogue as learners
+from hardcmdp.asking import QUESTION
 from hardcmdp.data import SHAPES, Data
 from hardcmdp.envs import catalogue
 from hardcmdp.envs.defining.construction import refuse_shadowing
@@ -61,7 +62,7 @@ class Setting:
             params.setdefault("epsilon", self.epsilon)
         construction, model = catalogue.instantiate(found, params)
         refuse_shadowing(construction, ["parameters", "definition", "identity", "known_values"])
-        question = question_of(construction, self.against, self.test_contexts, self.target)
+        question = question_of(construction, self.against, **{name: getattr(self, name) for name in QUESTION})
         learner = learners.build(floor.named(self.learner), self.options, construction, question.asks)
         source = learners.fitting_source(learner, construction, self.shaped_data)
         epsilon = getattr(construction, "epsilon", 0.1) if self.epsilon is None else self.epsilon

@@ -12,7 +12,7 @@ from hardcmdp.arrays import Bools, Deriving, Floats, derived
 from hardcmdp.estimating import rates
 from hardcmdp.estimating.curve import Curves, Tally, merged
 from hardcmdp.estimating.estimate import Estimate
-from hardcmdp.estimating.sharing import Sharing, stored
+from hardcmdp.estimating.sharing import Sharing, stored_sharing
 from hardcmdp.studykit.series import ATTAINED, AXIS, ERROR, FACTOR, OPTIMUM, RUNS, Described, Row
 from hardcmdp.studykit.study import Panel, Study
 
@@ -98,7 +98,7 @@ class Line(Described, Deriving):
 
     @property
     def sharing(self) -> Sharing:
-        return stored(self.lockstep)
+        return stored_sharing(self.lockstep)
 
     @cached_property
     def estimates(self) -> list[Estimate]:

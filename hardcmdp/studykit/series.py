@@ -19,6 +19,7 @@ import numpy as np
 from hardcmdp import checks
 from hardcmdp.algorithms.adapters.users import Adapter
 from hardcmdp.algorithms.trial import limit
+from hardcmdp.asking import QUESTION
 from hardcmdp.data import SHAPES
 from hardcmdp.envs import catalogue
 from hardcmdp.envs.defining.cmdp import CMDP
@@ -41,8 +42,6 @@ ATTAINED = "attained"
 """A floor also stores 1 where it is attained, and else 0."""
 ERROR = "error"
 """With a target, the runs are stored under this name, since an estimate has no regret."""
-QUESTION = ("test_contexts", "target")
-"""The fields of a setting that say what the learner is asked."""
 
 
 class Row(NamedTuple):
@@ -315,8 +314,7 @@ class Sweep:
         flags = {
             "data": getattr(setting.data, "kind", setting.data),
             **{name.replace("_", "-"): shape for name, shape in setting.shaped_data.shapes.items()},
-            "test-contexts": setting.test_contexts,
-            "target": setting.target,
+            **{name.replace("_", "-"): getattr(setting, name) for name in QUESTION},
             "against": None if setting.against == "optimal" else setting.against,
             "truth": None if setting.truth == "average" else setting.truth,
             "epsilon": setting.epsilon,

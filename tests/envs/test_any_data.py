@@ -144,3 +144,10 @@ def test_arrays_and_kernels_that_depend_on_the_step(shape, varying, seed):
     assert hardcmdp.sample(arrays, 4000).rewards.sum(1).mean() == pytest.approx(uniform[0, :, 0].mean(), abs=0.08)
     even = {"mu": np.full((states, actions), 1 / states / actions), "options": {"functions": "tabular"}}
     assert hardcmdp.measure(arrays, "fqi", epsilon=0.01, at=[10**9], trials=3, jobs=1, **even).curve[0].successes == 3
+
+
+def test_where_states_are_vectors_a_behaviour_has_one_row_for_all():
+    by_step = np.array([[[0.3, 0.7]], [[0.9, 0.1]]])
+    three, four = (hardcmdp.sample("Waves-v0", episodes=4000, behaviour=law) for law in (by_step, by_step[None]))
+    assert (three.actions == four.actions).all()
+    assert three.actions.mean(0) == pytest.approx([0.7, 0.1], abs=0.03)

@@ -1,7 +1,9 @@
 """The search for the hardest instance, against known worst cases."""
 
+import dataclasses
 import itertools
 import json
+import re
 
 import gymnasium
 import numpy as np
@@ -231,3 +233,17 @@ def test_the_command_prints_what_it_has_after_ctrl_c(tmp_path, monkeypatch, cli)
     path, words = tmp_path / "found.npz", "hardest Cue-v0 --learner batch-q --vary gap=0.05:0.4 --budget 48 --jobs 1"
     status, printed, _ = cli(*words.split(), "--out", path, "--plot", tmp_path / "curve.png", "--json")
     assert (status, json.loads(printed)["params"]) == (130, {"gap": hardcmdp.construct(path).gap})
+
+
+def test_an_authors_own_table_is_printed_with_numbered_axes():
+    @dataclasses.dataclass(frozen=True, kw_only=True, eq=False)
+    class Arms(hardcmdp.CMDP):
+        means: np.ndarray
+        horizon, n_states, n_actions, n_variants = 1, 1, 2, 2
+
+        def outcomes(self, variant, state, action):
+            return [(self.means[variant, action], 0, 1.0), (1 - self.means[variant, action], 0, 0.0)]
+
+    problem = Arms(means=np.array([[0.7, 0.3], [0.3, 0.7]]))
+    found = hardcmdp.hardest(problem, "model-based", vary={"means": (0.2, 0.8)}, at=10, budget=4000, jobs=1)
+    assert re.search(r"axis 0 +means 0 +means 1", str(found))
