@@ -23,10 +23,11 @@ ANYWHERE = 0.005
 
 
 def grid(goal: Goal) -> list[int]:
-    """The sizes at which a pass is graded: a quarter of the precision apart, or 1."""
+    """The sizes at which a pass is graded: about a quarter of the precision apart, and odd and even by turns."""
     sizes = [goal.min_samples]
     while sizes[-1] < goal.max_samples:
-        sizes.append(min(max(sizes[-1] + 1, int(sizes[-1] * (1 + goal.precision / 4))), goal.max_samples))
+        step = 2 * int(sizes[-1] * goal.precision / 8) + 1
+        sizes.append(min(sizes[-1] + step, goal.max_samples))
     return sizes
 
 
@@ -47,6 +48,8 @@ def read(curve: Curve, delta: float, models: int) -> Reading:
     below = clear + int(np.append(too_many[clear + 1 :] <= TAIL, False).argmin())
     above = int(np.flatnonzero(too_few > TAIL).max(initial=-1)) + 1
     high = int(m[above]) if above < len(m) else None
+    if 2 <= above < len(m) - 1 and too_few[above - 2] <= TAIL:  # a zigzag, whose lower teeth hold only from the next on
+        high = int(m[above + 1]) - 1
     middle = _crossing(m[below + 1 : above + 1], (failures - delta * n)[below + 1 : above + 1])
     early = np.flatnonzero(too_few[: max(clear, 0)] <= ANYWHERE / len(m))
     first = _crossing(m[: early[0] + 1], (failures - delta * n)[: early[0] + 1]) if len(early) else middle

@@ -156,3 +156,14 @@ def test_shattered_turns_affine_in_ln_delta_only_far_out():
     sizes = [exact.m_star(exact.shattered(21), np.exp(-u)) for u in (1, 2, 24, 25)]
     assert sizes[1] - sizes[0] > 130
     assert sizes[3] - sizes[2] == pytest.approx(80, abs=3)
+
+
+@pytest.mark.parametrize(("scale", "precision"), [(40, 0.1), (70, 0.05), (200, 0.1)])
+def test_passes_see_the_lower_teeth_of_a_sawtooth(scale, precision):
+    """At the first two crossings a quarter of the precision is a step of 2, which would meet only even sizes."""
+
+    def success(m):
+        return max(exact.rise(scale)(m) - 0.04 * (m % 2), 0)
+
+    found = [exact.played([success], seed, precision, 1) for seed in range(20)]
+    assert exact.coverage(found, exact.last_crossing(success)) >= 0.9
