@@ -49,6 +49,9 @@ def _in_turn(budget: Ints, wanted: Bools, rng: np.random.Generator) -> Ints:
 
 
 def best_few(scores: Floats, count: int, rng: np.random.Generator) -> Ints:
-    """Find the places [..., count] of the largest scores on the last axis. A jitter as small as a tie draws ties."""
+    """Find the places [..., count] of the largest scores on the last axis. A jitter as small as a tie draws ties.
+
+    They are sorted, since the order that a partition leaves depends on the processor, and so would the next draws.
+    """
     jittered = scores + TIE * np.maximum(abs(scores), 1) * rng.random(scores.shape)
-    return np.argpartition(jittered, -count)[..., -count:]
+    return np.argsort(jittered)[..., -count:]

@@ -104,6 +104,11 @@ def test_bad_settings_are_refused(env, learner, arguments, message):
         hardcmdp.measure(env, learner, **arguments)
 
 
+def test_the_best_few_come_in_one_order_on_every_processor():
+    scores = np.random.default_rng(0).permutation(1500).astype(float)
+    assert scores[best_few(scores, 700, np.random.default_rng(1))].tolist() == list(range(800, 1500))
+
+
 def test_ties_are_broken_evenly_and_within_the_tolerance():
     scores, rng = np.tile([5, 5 + 1e-14, 5 - 1e-6, 5], (30_000, 1)), np.random.default_rng(0)
     for chosen in (
