@@ -11,7 +11,7 @@ from hardcmdp import checks
 from hardcmdp.algorithms.adapters import estimators, isolation
 from hardcmdp.algorithms.backward import backward
 from hardcmdp.algorithms.trial.least_squares import Linear, StageRows, least_squares
-from hardcmdp.algorithms.trial.stages import GreedyInQ, TrialLearner
+from hardcmdp.algorithms.trial.stages import GreedyInLinearQ, GreedyInQ, TrialLearner
 from hardcmdp.arrays import Floats
 from hardcmdp.envs.defining.trial import Trial
 
@@ -40,7 +40,7 @@ class BatchQ(TrialLearner):
 
     def fit_stages(self, trial: Trial, stages: Callable[[str], list[StageRows]], rng: np.random.Generator) -> GreedyInQ:
         rows = stages(name := self.feature_set(trial))
-        return GreedyInQ(trial, name, equation_4(rows), len(rows[0].weight), rng)
+        return GreedyInLinearQ(trial, name, equation_4(rows), len(rows[0].weight), rng)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -102,7 +102,7 @@ class IncrementalQ(TrialLearner):
 
         rows = stages(name := self.feature_set(trial))
         fits = [Linear(path.theta[-1]) for path in backward(rows[::-1], one_pass)]
-        return GreedyInQ(trial, name, fits, len(rows[0].weight), rng)
+        return GreedyInLinearQ(trial, name, fits, len(rows[0].weight), rng)
 
     def takes_counts(self, construction: Trial) -> bool:
         return False

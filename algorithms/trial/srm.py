@@ -10,7 +10,7 @@ from hardcmdp import checks
 from hardcmdp.algorithms.trial import expressible, limit
 from hardcmdp.algorithms.trial.least_squares import Linear, StageRows, residuals
 from hardcmdp.algorithms.trial.q_learning import equation_4
-from hardcmdp.algorithms.trial.stages import GreedyInQ, TrialLearner, width
+from hardcmdp.algorithms.trial.stages import GreedyInLinearQ, TrialLearner, width
 from hardcmdp.arrays import TIE, Bools, Floats, Ints
 from hardcmdp.bounds import murphy
 from hardcmdp.envs.defining.trial import Trial
@@ -50,7 +50,7 @@ class StructuralRiskQ(TrialLearner):
         regimes, risks = [], []
         for name in trial.feature_sets:
             fits = equation_4(rows := stages(name))
-            regimes.append(GreedyInQ(trial, name, fits, len(rows[0].weight), rng))
+            regimes.append(GreedyInLinearQ(trial, name, fits, len(rows[0].weight), rng))
             risks.append(_held_out(rows) if self.penalty == "cv" else _bound(trial, name, rows, fits))
         risk = np.stack(risks, axis=-1)
         noise = TIE**2 * sum((stage.weight * stage.reward**2).sum(-1, keepdims=True) for stage in rows)
@@ -73,14 +73,14 @@ class StructuralRiskQ(TrialLearner):
 class Chosen(Policy):
     """Each run's choice among regimes."""
 
-    regimes: Sequence[GreedyInQ]
+    regimes: Sequence[GreedyInLinearQ]
     choice: Ints
 
     def act(self, nodes: Nodes) -> Ints:
         return np.asarray(np.choose(self.choice[nodes.run], [regime.act(nodes) for regime in self.regimes]))
 
     def linear(self) -> list[tuple[str, Floats, bool | Bools]]:
-        rules = (rule for regime in self.regimes for rule in regime.linear() or ())
+        rules = (rule for regime in self.regimes for rule in regime.linear())
         return [(name, theta, self.choice == place) for place, (name, theta, _) in enumerate(rules)]
 
 

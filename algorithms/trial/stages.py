@@ -115,26 +115,38 @@ def _randomized(mask: Bools) -> Bools:
 
 
 class GreedyInQ(Choosing):
-    """Greedy in each stage's fitted Q. One random order of the actions for each stage breaks its ties."""
+    """Greedy in each stage's fitted Q, for one run. One random order of the actions for each stage breaks its ties."""
 
     def __init__(self, trial: Trial, name: str, fits: Sequence[Predictor], runs: int, rng: np.random.Generator) -> None:
         self.trial, self.name, self.fits = trial, name, fits
         self.seeds = draw_seeds((trial.horizon, runs), rng)
 
     def act(self, nodes: Nodes) -> Ints:
-        """Runs meet the same histories, so Q is worked out as a table [run, history] for each action."""
-        options, history = histories_of(self.trial).distinct(self.name, nodes.step, nodes.state)
-        fit, first, error = self.fits[nodes.step], int(nodes.run.min()), None
-        place = (nodes.run - first) * options[0].shape[1] + history
-        if isinstance(fit, Linear):
-            fit = fit.of_runs(slice(first, nodes.run.max() + 1))
-        table = np.array([fit(features) for features in options])
-        q = table.reshape(len(options), -1).take(place, axis=1)
-        if isinstance(fit, Linear) and fit.error is not None:
-            error = np.array([Linear(fit.error)(abs(features)).take(place) for features in options])
-            error = np.minimum(error, TIE / 2 * abs(table).max(0).max(1)[nodes.run - first]).T
+        q, error = self._q(nodes, *histories_of(self.trial).distinct(self.name, nodes.step, nodes.state))
         mask = self.trial.open_actions(nodes.state)
-        return best(q.T if mask is None else np.where(mask, q.T, -np.inf), error, self.seeds[nodes.step, nodes.run])
+        return best(q if mask is None else np.where(mask, q, -np.inf), error, self.seeds[nodes.step, nodes.run])
 
-    def linear(self) -> list[tuple[str, Floats, bool | Bools]] | None:
-        return [(self.name, self.fits[0].coefficients, True)] if isinstance(self.fits[0], Linear) else None
+    def _q(self, nodes: Nodes, options: Sequence[Floats], history: Ints) -> tuple[Floats, Floats | None]:
+        """[node, action] Q and, if that is known, how far rounding can have moved it."""
+        return np.array([self.fits[nodes.step](features)[0, history] for features in options]).T, None
+
+
+class GreedyInLinearQ(GreedyInQ):
+    """The same for Q = θ·q, in many runs at once."""
+
+    fits: Sequence[Linear]
+
+    def _q(self, nodes: Nodes, options: Sequence[Floats], history: Ints) -> tuple[Floats, Floats | None]:
+        """Runs meet the same histories, so Q is worked out as a table [run, history] for each action."""
+        first = int(nodes.run.min())
+        fit = self.fits[nodes.step].of_runs(slice(first, nodes.run.max() + 1))
+        place = (nodes.run - first) * options[0].shape[1] + history
+        table = np.array([fit(features) for features in options])
+        q = table.reshape(len(options), -1).take(place, axis=1).T
+        if fit.error is None:
+            return q, None
+        error = np.array([Linear(fit.error)(abs(features)).take(place) for features in options])
+        return q, np.minimum(error, TIE / 2 * abs(table).max(0).max(1)[nodes.run - first]).T
+
+    def linear(self) -> list[tuple[str, Floats, bool | Bools]]:
+        return [(self.name, self.fits[0].coefficients, True)]

@@ -12,7 +12,7 @@ from scipy import integrate, stats
 import hardcmdp
 from hardcmdp import UsageError, construct
 from hardcmdp.algorithms.trial.least_squares import Linear
-from hardcmdp.algorithms.trial.stages import GreedyInQ
+from hardcmdp.algorithms.trial.stages import GreedyInLinearQ
 from hardcmdp.envs.exact.policies import Member
 from hardcmdp.registry import CONSTRUCTIONS
 
@@ -185,7 +185,7 @@ def test_covariates_closed_form_agrees_with_quadrature_and_with_its_quasi_random
     )
     expected = integrate.trapezoid(integrate.trapezoid(loss.reshape(1201, 1201), grid), grid)
     assert trial.exact_solution.regrets(
-        GreedyInQ(trial, features, [Linear(theta[None])], 1, np.random.default_rng(0)),
+        GreedyInLinearQ(trial, features, [Linear(theta[None])], 1, np.random.default_rng(0)),
         trial.model_class.truth(0),
     ) == pytest.approx([expected], abs=1e-4)
     assert trial.regret(Rule()) == pytest.approx(expected, abs=3e-4)
