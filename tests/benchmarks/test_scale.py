@@ -1,15 +1,11 @@
 """Time and peak memory of whole commands, each in a process of its own."""
 
+import shutil
 import subprocess
 import sys
 import time
 
 import pytest
-
-from hardcmdp.parallel.workers import Workers
-from hardcmdp.studies import NAMES
-from hardcmdp.studykit import running
-from hardcmdp.workflows.run import find_study
 
 pytestmark = [pytest.mark.bench, pytest.mark.skipif(sys.platform != "linux", reason="reads the peak memory from /proc")]
 
@@ -45,6 +41,22 @@ def test_memory(note, env, learner, params):
     note(f"Peak MB, {env}, {params}", peak, ("≤", 1000), f"m* in {seconds:.1f} s")
 
 
+@pytest.mark.parametrize(
+    ("env", "learner", "params"),
+    [
+        ("RotationTree-v0", "model-based", {}),
+        ("Halfspace-v0", "dpl", {}),
+        ("Dosing-v0", "model-based", {}),
+        ("Diagnosis-v0", "batch-q", {"hidden": True}),
+        ("Waves-v0", "batch-q", {}),
+    ],
+)
+def test_continuous_and_hidden_contexts(note, env, learner, params):
+    seconds, peak = cost(f"{env!r}, {learner!r}, params={params}, jobs=1")
+    note(f"Seconds for m* to 5%, {env}, {learner}", seconds, ("≤", 30))
+    note("    Its peak MB", peak, ("≤", 1000))
+
+
 def test_a_dense_problem_is_soon_ready(note):
     arrays = "transitions=(rng := __import__('numpy').random.default_rng(0)).dirichlet([1] * 1000, (2, 1, 1000, 4))"
     problem = f"hardcmdp.ArrayCMDP({arrays}, rewards=rng.random((2, 1, 1000, 4)), horizon=8)"
@@ -72,20 +84,8 @@ def test_two_workers(note):
     note("Two workers, over one", one / two, ("≥", 1.7), f"{one:.0f} s with one")
 
 
-def test_reproduce_and_report(note, tmp_path):
-    for command, limit in (("run", 360), ("report", 60)):
-        began = time.perf_counter()
-        subprocess.run([sys.executable, "-m", "hardcmdp", command, "--out", tmp_path, "--jobs", "2"], check=True)
-        note(f"Seconds for hardcmdp {command}, two workers", time.perf_counter() - began, ("≤", limit))
-
-
-def test_how_far_the_studies_divide(note):
-    def seconds(task):
-        began = time.process_time()
-        task.observe()
-        return time.process_time() - began
-
-    tasks = [task for name in NAMES for task in running.tasks(find_study(name), 0, 0.05)]
-    times = [taken for _, taken in Workers().map(seconds, tasks, patient=False)]
-    detail = f"{len(times):,} points take {sum(times):.0f} s, the longest {max(times):.0f} s"
-    note("The most that any number of workers can speed up the studies", sum(times) / max(times), None, detail)
+def test_report(note, root, tmp_path):
+    """against_commit.py times the studies themselves."""
+    out, began = shutil.copytree(root / "results", tmp_path / "results"), time.perf_counter()
+    subprocess.run([sys.executable, "-m", "hardcmdp", "report", "--out", out, "--jobs", "2"], check=True)
+    note("Seconds for hardcmdp report, where the figures are current", time.perf_counter() - began, ("≤", 60))

@@ -54,5 +54,5 @@ def test_import(race, note):
     def importing(module):
         return lambda: subprocess.run([sys.executable, "-c", f"import {module}"], check=True)
 
-    ours, theirs = race(importing("hardcmdp"), importing("gymnasium"))
+    ours, theirs = race(importing("hardcmdp"), importing("gymnasium"), rounds=30)
     note("Time to import, over gymnasium's", ours / theirs, ("≤", 1.3))
