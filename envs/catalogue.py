@@ -29,7 +29,7 @@ def find(problem: Any) -> Any:
     if source:
         loading.members(source, problem)
     known = {key.removeprefix(f"{registry.NAMESPACE}/"): value for key, value in registry.added().items()}
-    known = registry.CONSTRUCTIONS | known
+    known = registry.CONSTRUCTIONS | registry.FILE | known
     return find(known[checks.choice("environment", name.removeprefix(f"{registry.NAMESPACE}/"), known)])
 
 

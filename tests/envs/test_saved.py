@@ -34,6 +34,11 @@ def test_the_example_design():
     assert gym.make_vec("HardCMDP/File-v0", 3).reset(seed=0)[0].shape[0] == 3
 
 
+def test_the_id_of_a_file_is_taken_wherever_another_id_is():
+    made = gym.make("HardCMDP/File-v0", effect=0).unwrapped.construction
+    assert hardcmdp.construct("File-v0", effect=0).identity() == made.identity()
+
+
 def damaged(content, step):
     """The file cut short at every `step`-th byte, and with one bit or all bits of such a byte flipped."""
     for place in range(0, len(content), step):
