@@ -10,7 +10,7 @@ from hardcmdp import checks
 from hardcmdp.arrays import Floats
 from hardcmdp.envs.defining.construction import Construction
 from hardcmdp.envs.defining.targets import Target
-from hardcmdp.envs.exact import kernel_of, planning_cost
+from hardcmdp.envs.exact import kernel_of
 from hardcmdp.envs.sampling import Source
 
 
@@ -84,10 +84,6 @@ class Learner:
 
     def check(self, construction: Any) -> None:
         """Refuse a construction that the learner cannot take."""
-
-    def cost(self, construction: Any) -> int:
-        """The entries of its largest array, for each run; or on rows, for each episode of each run."""
-        return int(construction.n_contexts * planning_cost(construction))
 
     def resolution(self, construction: Any) -> float:
         """The error that rounding adds to its action values, beyond that of any sum of rewards."""

@@ -16,7 +16,7 @@ from hardcmdp.algorithms.learner import Learner
 from hardcmdp.arrays import Bools, Floats, Hashes, Ints
 from hardcmdp.envs.defining.construction import Construction
 from hardcmdp.envs.defining.targets import Target
-from hardcmdp.envs.exact import Greedy, Policy
+from hardcmdp.envs.exact import Greedy, Policy, planning_cost
 from hardcmdp.envs.sampling import ActionValues, Counts, Episodes, Simulator, distinct
 
 
@@ -53,6 +53,10 @@ class OnRows(Learner):
     def fit_episodes(self, episodes: Episodes[Any], rng: np.random.Generator) -> Answer:
         raise NotImplementedError
 
+    def episode_cost(self, construction: Any) -> int:
+        """The entries of its largest array, for each episode of each run."""
+        raise NotImplementedError
+
     def informative_pairs(self, construction: Any) -> Bools | None:
         """Mark the only pairs [state, action] from which it learns, so that `iid` samples elsewhere are not drawn."""
         return None
@@ -71,6 +75,10 @@ class OnCounts(Learner):
     def fingerprint(self, construction: Any, step: int, pairs: Ints) -> Hashes:
         """Say which cells it tells apart, so that the others can be pooled. See `pooling.Fingerprint`."""
         return distinct(construction, step, pairs)
+
+    def cost(self, construction: Any) -> int:
+        """The entries of its largest array, for each run."""
+        return int(construction.n_contexts * planning_cost(construction))
 
     def takes_counts(self, construction: Any) -> bool:
         """Whether counts serve it here. A learner that is also `OnRows` gets rows where they do not."""

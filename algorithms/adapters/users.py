@@ -127,7 +127,7 @@ class Adapter(Guest, OnRows, Playing):
     def check(self, construction: Construction) -> None:
         self.view(construction)
 
-    def cost(self, construction: Construction) -> int:
+    def episode_cost(self, construction: Construction) -> int:
         return construction.horizon * self.view(construction).width
 
 

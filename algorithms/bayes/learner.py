@@ -113,12 +113,21 @@ class Bayesian(OnCounts, OnRows):
 
     def cost(self, construction: Any) -> int:
         entries = construction.model_class.n_factors * construction.n_models
-        if not self.proper:
-            what = "The table of one policy (contexts × steps × states × actions)"
-            checks.size(what, _policy_entries(construction), MAX_ENTRIES)
-        if not self.takes_counts(construction):
-            return int(4 * construction.n_variants * kernel_of(construction).reward.shape[-1])
-        return int(max(construction.n_contexts, entries))
+        return int(max(construction.n_contexts, entries, self._answer_cost(construction)))
+
+    def episode_cost(self, construction: Any) -> int:
+        entries = 4 * construction.n_variants * kernel_of(construction).reward.shape[-1]
+        return int(max(entries, self._answer_cost(construction)))
+
+    def _answer_cost(self, construction: Any) -> int:
+        """The entries of one run's answer. The floor keeps no policy, but it too must be able to hold one."""
+        self._policy_entries(construction)
+        return 0
+
+    def _policy_entries(self, construction: Any) -> int:
+        entries = 0 if self.proper else int(construction.n_contexts * gaps_of(construction).gaps[..., 0].size)
+        checks.size("The table of one policy (contexts × steps × states × actions)", entries, MAX_ENTRIES)
+        return entries
 
     def class_losses(self, construction: Any) -> Floats | None:
         """The class is the construction's own class of policies, as for `dpl`."""
@@ -156,9 +165,5 @@ class Bayes(Bayesian):
             return Member(self.aim.construction.model_class.plans, hedging.guesses(self.aim, posterior))
         return hedging.hedged(self.aim, posterior, rng)
 
-    def cost(self, construction: Any) -> int:
-        return max(super().cost(construction), 0 if self.proper else _policy_entries(construction))
-
-
-def _policy_entries(construction: Any) -> int:
-    return int(construction.n_contexts * gaps_of(construction).gaps[..., 0].size)
+    def _answer_cost(self, construction: Any) -> int:
+        return self._policy_entries(construction)

@@ -47,7 +47,7 @@ class DirectPolicyLearning(Selection):
         return exact.signature(_centred(policies.actions[:, step, state] == action), policies.assignment)[..., None]
 
     def cost(self, construction: Contextual) -> int:
-        if self.takes_counts(construction) and self._policies(construction) is None:
+        if self._policies(construction) is None:
             return construction.n_contexts * construction.horizon * construction.n_states * construction.n_actions
         return super().cost(construction)
 

@@ -55,9 +55,10 @@ class Regressing(OnCounts, OnRows):
             n_features(construction)
 
     def cost(self, construction: Any) -> int:
-        if not self.takes_counts(construction):
-            return int(construction.horizon * (construction.n_actions + 2) * n_features(construction))
         return max(super().cost(construction), linear_cost(construction) if self.functions == "linear" else 0)
+
+    def episode_cost(self, construction: Any) -> int:
+        return int(construction.horizon * (construction.n_actions + 2) * n_features(construction))
 
     def class_losses(self, construction: Any) -> Floats | None:
         if self.functions == "linear":

@@ -27,9 +27,10 @@ class Selection(OnCounts, OnRows):
             super().check(construction)
 
     def cost(self, construction: Any) -> int:
-        if self._solver(construction) is not None:
-            return int(8 * construction.horizon + construction.dimension)
         return int(max(construction.n_contexts, construction.model_class.n_factors * construction.n_models))
+
+    def episode_cost(self, construction: Any) -> int:
+        return int(8 * construction.horizon + construction.dimension)
 
     @property
     def reads_class(self) -> bool:

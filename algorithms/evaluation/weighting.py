@@ -34,7 +34,7 @@ class Weighting(Evaluator, OnRows):
     def check_target(self, target: Target) -> None:
         target.solution.context_ratios(target.problem.law_of_contexts.draw(1, np.random.default_rng(0)))
 
-    def cost(self, construction: Any) -> int:
+    def episode_cost(self, construction: Any) -> int:
         return int(construction.horizon * (4 + construction.n_actions))
 
     def log_weights(self, episodes: Episodes[Any]) -> Floats:
@@ -101,13 +101,13 @@ class DoublyRobust(Weighting):
         except NoTable as error:
             raise NoTable(f"dr fits its Q as fqe does, and {error}") from None
 
-    def cost(self, construction: Any) -> int:
+    def episode_cost(self, construction: Any) -> int:
         """One run's tables are spread over the 64 episodes that a block allows for."""
         if self._samples(construction) is LinearSamples:
             width = n_features(construction)
-            return int(super().cost(construction) + 3 * construction.horizon * width + width**2 // 64)
+            return int(super().episode_cost(construction) + 3 * construction.horizon * width + width**2 // 64)
         tables = construction.horizon * construction.n_contexts * construction.n_states * construction.n_actions
-        return int(super().cost(construction) + tables // 64)
+        return int(super().episode_cost(construction) + tables // 64)
 
     def _samples(self, construction: Any) -> type[Samples]:
         return LinearSamples if self.functions == "linear" and own_features(construction) else TabularSamples

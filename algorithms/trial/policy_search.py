@@ -51,7 +51,7 @@ class PolicySearch(TrialLearner):
     def takes_counts(self, construction: Trial) -> bool:
         return False
 
-    def cost(self, construction: Trial) -> int:
+    def episode_cost(self, construction: Trial) -> int:
         return (
             4 * construction.horizon
             + len(expressible.expressed(construction, self.feature_set(construction)).actions) // 64

@@ -56,10 +56,12 @@ class TrialLearner(OnCounts, OnRows):
 
     def cost(self, construction: Trial) -> int:
         features = width(construction, self.feature_set(construction))
-        if not self.takes_counts(construction):
-            return features * (1 + (construction.horizon - 1) * (1 + construction.n_actions))
         system = features if _is_table(construction, self.feature_set(construction)) else features * features
         return max(system, construction.n_states * construction.n_actions)
+
+    def episode_cost(self, construction: Trial) -> int:
+        features = width(construction, self.feature_set(construction))
+        return features * (1 + (construction.horizon - 1) * (1 + construction.n_actions))
 
     def class_losses(self, construction: Trial) -> Floats:
         super().class_losses(construction)

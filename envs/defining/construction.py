@@ -31,8 +31,8 @@ RESERVED = {
 class Construction(Dynamics):
     """A class of models. A model gives each context a variant, and `outcomes` says what each variant does.
 
-    Our own constructions also make claims that only hold of their very kernel: `closed_forms`, `solvers` and
-    `symmetry`. Those are read by `claimed`, so that no subclass inherits them.
+    Our own constructions also make claims that only hold of their very kernel: `closed_forms`, `solvers`,
+    `symmetry` and `caveat`. Those are read by `claimed`, so that no subclass inherits them.
     """
 
     product: ClassVar[bool] = False

@@ -81,6 +81,7 @@ class Design(Trial):
     feature_sets = ("model",)
     own_sources: ClassVar[Mapping[str, Any]] = {"explore": Randomization}
     generic_solution = DesignSolution
+    caveat = "The interval covers simulation error only, and takes the design's effects to be right."
 
     @classmethod
     def read(cls, path: Path) -> Self:

@@ -36,7 +36,7 @@ class Evaluation(NamedTuple):
 class Softened(Grader):
     """Tallies min(regret/ε, 1)³: a failure counts 1 and a near miss nearly 1, which smooths the chance of failure."""
 
-    def tally(self, regrets: Floats, played: Floats | None, runs: slice) -> Tally:
+    def tally(self, regrets: Floats, played: Floats, runs: slice) -> Tally:
         soft = np.minimum(regrets[runs].clip(0) / max(self.epsilon, 1e-12), 1) ** 3
         return Tally.of(soft, super().tally(regrets, played, runs).successes)
 
@@ -45,7 +45,7 @@ class Sloped(Membership):
     """The floor's chance of failure is 0 wherever one policy serves the whole class. A trace of the models'
     disagreement leads the search off that plateau."""
 
-    def tally(self, losses: Floats, played: Floats | None, runs: slice) -> Tally:
+    def tally(self, losses: Floats, played: Floats, runs: slice) -> Tally:
         found, nearness = (
             super().tally(losses, played, runs),
             disagreement(self.construction) / max(self.epsilon, 1e-12),

@@ -130,6 +130,8 @@ class Measurement(Displayed):
         The largest ratio of the target's chance of a pair to the data's. It is ∞ if they never visit one that it does.
     target_tells : bool
         Whether the target differs between models, and the learner could read the class, and so the truth.
+    caveat : str
+        What the problem says that its intervals leave out, if anything.
     """
 
     m_star: int | None
@@ -171,6 +173,7 @@ class Measurement(Displayed):
     target: str | None = None
     target_concentratability: float | None = None
     target_tells: bool = False
+    caveat: str = field(default="", kw_only=True)
 
     @property
     def played(self) -> bool:
@@ -278,8 +281,8 @@ class Measurement(Displayed):
             reached = [point for point in self.curve if self.m_star is not None and point.m >= self.m_star]
             point = reached[0] if reached else self.curve[-1]
             notes.append(f"Cumulative regret after {point.m:,} episodes: {_cumulative(point)}.")
-        if self.env == "Design" and self.m_low is not None:
-            notes.append("The interval covers simulation error only, and takes the design's effects to be right.")
+        if self.caveat and self.m_low is not None:
+            notes.append(self.caveat)
         return notes
 
     def _reach(self) -> list[str]:

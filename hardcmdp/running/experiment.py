@@ -56,11 +56,12 @@ class Experiment(Deriving):
         """Whatever is too large or too fine to measure is refused here, before the first run."""
         self.construction.model_class.prepare()
         self.construction.planner.prepare()
-        checks.size("The learner's largest array for one run", self.learner.cost(self.construction), MAX_ENTRIES)
+        feed = feed_of(self.source, self.learner, self.grader.question)
+        checks.size("The learner's largest array for one run", feed.learner_cost(), MAX_ENTRIES)
         self.truth.draw(0, 1, np.random.default_rng(0))
         self.grader.question.check(self.learner)
         self.grader.check()
-        return feed_of(self.source, self.learner, self.grader.question)
+        return feed
 
     @property
     def alike(self) -> bool:
@@ -130,7 +131,7 @@ class Experiment(Deriving):
             runs = [(part.model, part.first + run) for part in parts for run in range(part.runs)]
             each = [self._alone(seed, (*stops, m), *run) for run in runs]
             graded = [
-                (np.hstack([losses for losses, _ in at]), np.hstack([p for _, p in at]) if self.feed.plays else None)
+                (np.hstack([losses for losses, _ in at]), np.hstack([played for _, played in at]))
                 for at in zip(*each, strict=True)
             ]
         ends = np.cumsum([part.runs for part in parts])
@@ -140,7 +141,7 @@ class Experiment(Deriving):
             for part, end in zip(parts, ends, strict=True)
         ]
 
-    def _together(self, seed: int, unit: Unit) -> list[tuple[Floats, Floats | None]]:
+    def _together(self, seed: int, unit: Unit) -> list[tuple[Floats, Floats]]:
         m, parts, stops = unit
         rng = np.random.default_rng(entropy := [self._key(), seed, m, parts[0].first, parts[0].model])
         truth = np.vstack([self.truth.draw(part.model, part.runs, rng) for part in parts])
@@ -153,7 +154,7 @@ class Experiment(Deriving):
             policies = self.feed.policies(truth, (*stops, m), rng)
             return [(self.grader.losses(policy, truth), played) for policy, played in policies]
 
-    def _alone(self, seed: int, sizes: Sequence[int], curve: int, run: int) -> list[tuple[Floats, Floats | None]]:
+    def _alone(self, seed: int, sizes: Sequence[int], curve: int, run: int) -> list[tuple[Floats, Floats]]:
         entropy = [self._key(), seed, m := sizes[-1], run]
         truth = self.truth.draw(curve, 1, np.random.default_rng([*entropy, 1, 1, 1]))
         with guard.reporting(self.learner, m, seed, run + 1, self.truth.flags(curve)):

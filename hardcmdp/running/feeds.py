@@ -33,26 +33,26 @@ class Feed(Deriving):
     question: Question
     search: ClassVar[type[Search]] = Search
     fixed: ClassVar[type[Fixed]] = Fixed
-    plays: ClassVar[bool] = False
-    """Whether the learner plays its own episodes, and so has a cumulative regret."""
 
     def fit(self, truth: Truths, m: int, rng: np.random.Generator) -> Any:
         """One policy for each of the true models [run, factor]."""
         return as_policy(self.briefed(truth).fit_counts(self.sampler().draw(truth, m, rng), rng), rng)
 
-    def policies(
-        self, truth: Truths, sizes: Sequence[int], rng: np.random.Generator
-    ) -> Iterator[tuple[Any, Floats | None]]:
-        """At each size, the policies and, if they are known, the cumulative regrets [run] of the episodes played."""
-        return ((self.fit(truth, m, rng), None) for m in sizes)
+    def policies(self, truth: Truths, sizes: Sequence[int], rng: np.random.Generator) -> Iterator[tuple[Any, Floats]]:
+        """At each size, the policies and the cumulative regrets [run] of any episodes that the learner has played."""
+        return ((self.fit(truth, m, rng), np.zeros(len(truth))) for m in sizes)
 
     def briefed(self, truth: Truths) -> Any:
         """The learner for these runs. It is told of their truths only what the question itself says."""
         return self.question.briefed(self.learner.fresh(), truth)
 
+    def learner_cost(self) -> int:
+        """The entries of the learner's largest array, for each run on counts and for each episode on rows."""
+        return int(self.learner.cost(self.source.construction))
+
     def block(self, m: int) -> int:
         """How many runs are made at once."""
-        return BLOCK_ENTRIES // int(max(self.sampler().cost, self.learner.cost(self.source.construction)))
+        return BLOCK_ENTRIES // int(max(self.sampler().cost, self.learner_cost()))
 
     def caps(self) -> tuple[int, int, float]:
         """The defaults: the largest m, the runs times δ, and how many times the crossing to look beyond."""
@@ -68,7 +68,7 @@ class Feed(Deriving):
 
     def cumulative(self, tally: Tally) -> Tally | None:
         """The runs' cumulative regrets, if they have any."""
-        return tally.cumulative if self.plays else None
+        return None
 
     def facts(self, largest: int) -> dict[str, Any]:
         """What a `Measurement` says of it, given the largest m that the runs may try."""
@@ -99,6 +99,9 @@ class Rows(Feed):
         variants = functools.partial(self.source.construction.model_class.variants, truth)
         return self.briefed(truth).fit_episodes(episodes.draw(self.source, variants, (len(truth), m), rng), rng)
 
+    def learner_cost(self) -> int:
+        return int(self.learner.episode_cost(self.source.construction))
+
     def block(self, m: int) -> int:
         return 4 * BLOCK_ENTRIES // (self._cost() * max(m, 64)) if self.learner.vectorised else 4
 
@@ -113,7 +116,7 @@ class Rows(Feed):
     def _cost(self) -> int:
         """The array entries for each episode."""
         problem = self.source.construction
-        return int(episodes.entries(problem) + 4 * problem.horizon + self.learner.cost(problem))
+        return int(episodes.entries(problem) + 4 * problem.horizon + self.learner_cost())
 
 
 class InformativeRows(Rows):
@@ -137,7 +140,7 @@ class InformativeRows(Rows):
 class Passes(Feed):
     """The learner plays all runs in lockstep. One pass gives the policies at every size on its way."""
 
-    search, fixed, plays = SearchByPasses, FixedPasses, True
+    search, fixed = SearchByPasses, FixedPasses
     game: ClassVar[type[Lockstep]] = Lockstep
 
     def fit(self, truth: Truths, m: int, rng: np.random.Generator) -> Any:
@@ -153,13 +156,16 @@ class Passes(Feed):
             yield as_policy(learner.fit_counts(game.counts(), rng), rng), lost
 
     def block(self, m: int) -> int:
-        return min(BLOCK_ENTRIES // self.learner.cost(self.source.construction), 2**10)
+        return min(BLOCK_ENTRIES // self.learner_cost(), 2**10)
 
     def caps(self) -> tuple[int, int, float]:
         return 10**5, 2000, 4
 
     def limit(self) -> int:
         return 10**8
+
+    def cumulative(self, tally: Tally) -> Tally:
+        return tally.cumulative
 
     def probe(self, m: int) -> int:
         """The counts of every episode are kept for the check."""
@@ -172,7 +178,7 @@ class CorrectedPasses(Passes):
     game = Corrected
 
     def block(self, m: int) -> int:
-        return int(min(16 * BLOCK_ENTRIES // self.learner.cost(self.source.construction), 2**10))
+        return min(16 * BLOCK_ENTRIES // self.learner_cost(), 2**10)
 
 
 class CountedRows(Feed):
@@ -185,15 +191,12 @@ class CountedRows(Feed):
         return as_policy(self.briefed(truth).fit_counts(counts, rng), rng)
 
     def block(self, m: int) -> int:
+        """Each run counts the transitions that any run has made, so a block's arrays grow as its square."""
+        if m > self._most():
+            return super().block(m)
         problem, rows = self.source.construction, 5 * self.source.construction.horizon * max(m, 1)
-        crossed = math.isqrt(
-            64 * BLOCK_ENTRIES // (rows * problem.model_class.n_factors)
-        )  # each run counts what any has made
-        return (
-            super().block(m)
-            if m > self._most()
-            else min(8 * BLOCK_ENTRIES // max(self.learner.cost(problem), rows), crossed)
-        )
+        crossed = math.isqrt(64 * BLOCK_ENTRIES // (rows * problem.model_class.n_factors))
+        return min(8 * BLOCK_ENTRIES // max(self.learner_cost(), rows), crossed)
 
     def caps(self) -> tuple[int, int, float]:
         return min(10**5, self._most()), 10**4, 16

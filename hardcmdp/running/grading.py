@@ -42,10 +42,10 @@ class Grader(Deriving):
     def aim(self) -> Aim:
         return self.question.aim(self.epsilon, self.learner)
 
-    def tally(self, losses: Floats, played: Floats | None, runs: slice) -> Tally:
-        """Tally some of the runs, given each one's loss and perhaps its cumulative regret."""
+    def tally(self, losses: Floats, played: Floats, runs: slice) -> Tally:
+        """Tally some of the runs, given each one's loss and its cumulative regret."""
         found = Tally.of(losses[runs], np.count_nonzero(losses[runs] <= self.epsilon + self.question.rounding()))
-        return found if played is None else Tally(*found[:4], *Tally.of(played[runs])[2:4])
+        return found._replace(played=float(played[runs].sum()), played_squares=float((played[runs] ** 2).sum()))
 
     def check(self) -> None:
         """Refuse an ε that rounding could decide. At ε = 0, the least gap between two actions stands for it."""
@@ -68,7 +68,7 @@ class Membership(Grader):
         """[run, 3] whether the set holds the truth, the posterior mass outside it, and whether an answer serves it."""
         return np.column_stack([answer.holds(truth), (1 - answer.mass).clip(0), answer.served])
 
-    def tally(self, losses: Floats, played: Floats | None, runs: slice) -> Tally:
+    def tally(self, losses: Floats, played: Floats, runs: slice) -> Tally:
         holds, outside, served = losses[runs].T
         return Tally.of(outside, holds.sum())._replace(unserved=int(np.sum(served == 0)))
 

@@ -26,8 +26,8 @@ class LearnerError(checks.UsageError):
 
 def run(
     feed: Feed, grader: Grader, truth: Truths, sizes: Sequence[int], seed: list[int], audited: bool
-) -> list[tuple[Floats, Floats | None]]:
-    """At each size, the losses [run] of one fit, and its cumulative regrets if it has any."""
+) -> list[tuple[Floats, Floats]]:
+    """At each size, the losses [run] of one fit, and its cumulative regrets."""
     rng = np.random.default_rng(seed)
     with isolation.isolated(rng):
         answers = feed.policies(truth, sizes, rng)

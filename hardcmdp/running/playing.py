@@ -9,6 +9,7 @@ from hardcmdp.arrays import Floats, Truths
 from hardcmdp.envs.exact import Policy
 from hardcmdp.envs.sampling import Source
 from hardcmdp.envs.single import Env
+from hardcmdp.estimating.curve import Tally
 from hardcmdp.estimating.plans import FixedPasses
 from hardcmdp.estimating.stages import SearchByStages
 from hardcmdp.running.feeds import Rows
@@ -16,8 +17,6 @@ from hardcmdp.running.feeds import Rows
 
 class Play(Rows):
     """The learner is trained afresh for each m."""
-
-    plays = True
 
     def fit(self, truth: Truths, m: int, rng: np.random.Generator) -> Policy:
         return next(self.policies(truth, [m], rng))[0]
@@ -34,6 +33,9 @@ class Play(Rows):
 
     def caps(self) -> tuple[int, int, float]:
         return min(10**3, self.limit()), 100, 16
+
+    def cumulative(self, tally: Tally) -> Tally:
+        return tally.cumulative
 
 
 class Stages(Play):

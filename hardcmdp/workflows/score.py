@@ -23,6 +23,8 @@ from hardcmdp.studykit.record import Line, Record
 from hardcmdp.workflows.measure import measured
 from hardcmdp.workflows.suite import AS_IT_STANDS, SUITE, Sized
 
+STAND_INS = {"online": "explore"}
+"""The data on which our learners are measured instead, where none of them takes a guest's."""
 FLOOR_PRECISION = 0.1
 FLOOR_KEYS = {"floor": "m_star", "floor_low": "m_low", "floor_high": "m_high", "floor_attained": "attained"}
 
@@ -102,10 +104,10 @@ def score(
                 series.append(_sweep(problem, setting, precision, **caps))
             except Misfit as reason:
                 skipped.append(f"{name}: {reason}")
-        for setting in {one.setting.shaped_data.kind: one.setting for one in series}.values():
+        for kind, setting in {str(one.setting.shaped_data.kind): one.setting for one in series}.items():
             ours = _ours(problem, setting, precision, max_samples)
-            if not ours and setting.shaped_data.kind == "online":
-                ours = _ours(problem, dataclasses.replace(setting, data="explore"), precision, max_samples)
+            if not ours and kind in STAND_INS:
+                ours = _ours(problem, dataclasses.replace(setting, data=STAND_INS[kind]), precision, max_samples)
             known = [one.label for one in series]
             series += [one for one in ours if one.label not in known]
         if series:
@@ -174,14 +176,14 @@ def _sweep(problem: Sized, setting: Setting, precision: float, suffix: str = "",
 def _ours(problem: Sized, guest: Setting, precision: float, max_samples: int) -> list[Sweep]:
     """List the sweeps of our own learners on the same data.
 
-    On a batch they are cheap, so the doubt is the guest's. Online, they have its precision and its largest m.
+    On passive data they are cheap, so the doubt is the guest's. On any other, they have its precision and largest m.
     """
-    found, online = [], guest.shaped_data.kind == "online"
+    found, passive = [], SOURCES[str(guest.shaped_data.kind)].passive
     for name in (name for name, learner in catalogue.LEARNERS.items() if learner.rival):
         with contextlib.suppress(Misfit):
             setting = dataclasses.replace(guest, learner=name, options={})
-            sweep = _sweep(problem, setting, precision, OURS, max_samples=max_samples if online else None)
-            found.append(sweep if online else dataclasses.replace(sweep, precision=0.2))
+            sweep = _sweep(problem, setting, precision, OURS, max_samples=None if passive else max_samples)
+            found.append(dataclasses.replace(sweep, precision=0.2) if passive else sweep)
     return found
 
 
@@ -217,7 +219,7 @@ def _row(line: Line, lines: list[Line], sweep: Any, seed: int, floor: Any) -> di
     rate, bound = line.rate(), next(iter(line.claims), None)
     ours = [other for other in lines if other.label.endswith(OURS) and not line.label.endswith(OURS)]
     rivals = [other for other in ours if other.data == line.data]
-    rivals = rivals or [other for other in ours if (line.data, other.data) == ("online", "explore")]
+    rivals = rivals or [other for other in ours if other.data == STAND_INS.get(line.data)]
     comparison = "; ".join(
         f"{other.learner}: {_beside(line, other)}" if len(rivals) > 1 else _beside(line, other) for other in rivals
     )

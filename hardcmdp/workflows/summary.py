@@ -6,6 +6,7 @@ from typing import Any
 
 from hardcmdp.algorithms.learner import Learner
 from hardcmdp.envs import catalogue
+from hardcmdp.envs.defining.construction import claimed
 from hardcmdp.estimating.curve import Curve, Curves, Tally
 from hardcmdp.estimating.evidence import falls
 from hardcmdp.estimating.plans import Plan
@@ -45,6 +46,7 @@ def summarise(
         **experiment.feed.facts(plan.largest),
         **question.facts(experiment.reach, learner),
         feature_coverage=experiment.reach.of_features(),
+        caveat=claimed(problem, "caveat", ""),
         alike=experiment.alike,
         other_runs=other_runs,
         lockstep=plan.sharing.lockstep,

@@ -87,6 +87,15 @@ def test_the_reference_values(path):
     assert point.successes / point.trials == pytest.approx(0.77, abs=0.03)
 
 
+def test_an_interval_on_a_design_says_what_it_leaves_out():
+    design, lock = (
+        hardcmdp.measure(problem, "batch-q", epsilon=0.3, precision=0.9, jobs=1) for problem in ("File-v0", "Lock-v0")
+    )
+    assert "takes the design's effects to be right" in design.caveat
+    assert design.caveat in str(design)
+    assert not lock.caveat
+
+
 @settings(max_examples=10, deadline=None, derandomize=True, phases=[Phase.generate])
 @given(st.lists(st.floats(0.2, 2), min_size=1, max_size=5), st.integers(0, 5), st.floats(-1, 1))
 def test_continuous_variables_against_a_closed_form(sds, early, shift):
