@@ -22,11 +22,11 @@ class LeastSquares:
         self.features, self.weighted = features, (features * weights[..., None]).mT
         self.inverse = pseudo_inverse(self.weighted @ features + ridge * np.eye(features.shape[-1]))
 
-    def solve(self, target: Floats) -> Floats:
-        """[run, feature] from the targets [run, row]. What only rounding keeps from 0 is 0, so that ties stay ties."""
+    def solve(self, target: Floats) -> tuple[Floats, Floats]:
+        """Find θ [run, feature] from the targets [run, row], and how far rounding can have moved each entry."""
         theta = self.inverse @ (self.weighted @ target[..., None])
         gross = abs(self.inverse) @ (self._sizes @ abs(target[..., None]))
-        return np.where(abs(theta) > ROUNDING * gross, theta, 0)[..., 0]
+        return theta[..., 0], ROUNDING * gross[..., 0]
 
     def widths(self, features: Floats) -> Floats:
         """[run, row] √(φᵀΛ⁻¹φ) at features [run or 1, row, feature]."""
@@ -35,6 +35,11 @@ class LeastSquares:
     @cached_property
     def _sizes(self) -> Floats:
         return abs(self.weighted)
+
+
+def _zeroed(value: Floats, error: Floats) -> Floats:
+    """What only rounding keeps from 0 is 0, so that terms which cancel leave a tie."""
+    return np.where(abs(value) > error, value, 0)
 
 
 # On counts, a Q is a table [run, context, state, action]. A row is a pair, and its target is the mean of its samples'.
@@ -75,8 +80,9 @@ class LinearTables(Tables):
         self._penalty = scale and scale * self._fit.widths(self._features[None])
 
     def regress(self, target: Floats, to_go: int) -> Floats:
-        theta = self._fit.solve(target.reshape(len(target), -1))
-        return np.asarray((theta @ self._features.T - self._penalty).reshape(target.shape))
+        theta, error = self._fit.solve(target.reshape(len(target), -1))
+        mean = _zeroed(theta @ self._features.T, error @ abs(self._features.T))
+        return np.asarray((mean - self._penalty).reshape(target.shape))
 
 
 def linear_tables(counts: Counts[Any], ridge: float = 0.0, scale: float = 0.0) -> Tables:
@@ -132,11 +138,11 @@ class LinearSamples(Samples):
         self._fit, self._scale = LeastSquares(features, np.ones(self.action.shape), ridge), scale
 
     def regress(self, target: Floats, to_go: int) -> QFunction:
-        theta = self._fit.solve(target)
+        theta, error = self._fit.solve(target)
 
         def value(run: Ints, context: Contexts, state: States, action: int) -> Floats:
             features = features_at(self.problem, context, state, np.full(state.shape, action))
-            mean = np.vecdot(features, theta[run])
+            mean = _zeroed(np.vecdot(features, theta[run]), np.vecdot(abs(features), error[run]))
             return np.asarray(mean - self._scale * self._widths(run, features) if self._scale else mean)
 
         actions = range(self.problem.n_actions)

@@ -1,13 +1,14 @@
 """The four settings in drawn combinations, against brute force."""
 
 import itertools
+from fractions import Fraction
 
 import drawn_settings as brute
 import numpy as np
 import pytest
 
 import hardcmdp
-from hardcmdp.envs.sampling import counting
+from hardcmdp.envs.sampling import counting, episodes
 from hardcmdp.running.feeds import Rows
 from hardcmdp.running.setting import Setting
 
@@ -149,6 +150,27 @@ def test_linear_learners_solve_the_regression_that_they_state(seed, one_hot, lea
             q -= scale * np.sqrt(np.einsum("csai,ij,csaj->csa", phi, np.linalg.inv(gram), phi))
             assert found[run, :, step] == pytest.approx(q, abs=1e-6, rel=1e-6)
             values = q.max(-1)
+
+
+@pytest.mark.parametrize(("width", "m"), [(2, 30), (3, 31), (5, 40)])
+def test_linear_terms_that_cancel_leave_an_exact_tie(width, m):
+    """On Extrapolation with one step, staying has the sign of the sum of the spokes' mean rewards, and quitting 0."""
+    one = Setting("Extrapolation-v0", "fqi", {"width": width, "horizon": 1}, {"functions": "linear"}).experiment()
+    rng, runs = np.random.default_rng(0), 3000
+
+    def sign(states, rewards):
+        means = (Fraction(int(rewards[states == s].sum()), int((states == s).sum())) for s in set(states))
+        return np.sign(sum(means))
+
+    counts = one.feed.sampler().draw(np.zeros((runs, 1), int), m, rng)
+    exact = [sign(np.repeat(counts.cells.state, n), np.repeat(counts.cells.reward, n)) for n in counts.n[:, 0]]
+    assert 0 in exact
+    assert np.sign(one.learner.fit_counts(counts, rng)[:, 0, 0, 0, 0]).tolist() == exact
+
+    rows = episodes.draw(one.source, np.zeros_like, (runs, m), rng)
+    hub, (step,) = np.zeros(runs, int), rows.steps
+    staying = one.learner.fit_episodes(rows, rng).q[0](np.arange(runs), hub, hub)[:, 0]
+    assert np.sign(staying).tolist() == list(map(sign, step.state, step.reward))
 
 
 @pytest.mark.parametrize("learner", ["fqi", "lcb"])
