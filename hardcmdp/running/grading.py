@@ -45,7 +45,8 @@ class Grader(Deriving):
     def tally(self, losses: Floats, played: Floats, runs: slice) -> Tally:
         """Tally some of the runs, given each one's loss and its cumulative regret."""
         found = Tally.of(losses[runs], np.count_nonzero(losses[runs] <= self.epsilon + self.question.rounding()))
-        return found._replace(played=float(played[runs].sum()), played_squares=float((played[runs] ** 2).sum()))
+        cumulative = Tally.of(played[runs])
+        return found._replace(played=cumulative.total, played_squares=cumulative.squares)
 
     def check(self) -> None:
         """Refuse an ε that rounding could decide. At ε = 0, the least gap between two actions stands for it."""
