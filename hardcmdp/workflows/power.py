@@ -163,8 +163,8 @@ def power(
             learned = [] if epsilon is None else [sizing.learned(one, epsilon)]
             rows.append(Row(setting, (*map(sizing.size, stated), *learned)))
     except KeyboardInterrupt:
-        raise (Interrupted(Power(tuple(rows), plain(recorded))) if rows else KeyboardInterrupt()) from None
-    return Power(tuple(rows), plain(recorded))
+        raise (Interrupted(Power.of(rows, plain(recorded))) if rows else KeyboardInterrupt()) from None
+    return Power.of(rows, plain(recorded))
 
 
 @dataclass(frozen=True, kw_only=True)

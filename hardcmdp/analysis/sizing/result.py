@@ -1,21 +1,24 @@
 """What `power` returns."""
 
 import dataclasses
+from collections.abc import Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from hardcmdp import __version__, layout
-from hardcmdp.analysis.sizing.sizes import Row, Simulated, Size
+from hardcmdp.analysis.sizing.sizes import Row, Size
 from hardcmdp.estimating.curve import Tally
 from hardcmdp.plain import plain
 from hardcmdp.reporting.display import Displayed
 
 
-@dataclass(frozen=True, repr=False)
-class Power(Displayed):
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Power(Displayed, Size):
     """The participants that a design needs. Print it for a summary.
+
+    It is the `Size` of the largest n, with the table from which that was taken.
 
     Attributes
     ----------
@@ -36,40 +39,15 @@ class Power(Displayed):
     table: tuple[Row, ...]
     settings: dict[str, Any]
 
-    @property
-    def _largest(self) -> Size:
-        sizes = (size for row in self.table for size in row.sizes)
-        return max(sizes, key=lambda size: (size.censored, size.m_star or 0))
-
-    @property
-    def m_star(self) -> int | None:
-        return self._largest.m_star
-
-    @property
-    def m_low(self) -> int | None:
-        return self._largest.m_low
-
-    @property
-    def m_high(self) -> int | None:
-        return self._largest.m_high
-
-    @property
-    def curve(self) -> tuple[Simulated, ...]:
-        return self._largest.curve
-
-    @property
-    def difference(self) -> float | None:
-        return self._largest.difference
-
-    @property
-    def params(self) -> dict[str, float]:
-        return self._largest.params
+    @classmethod
+    def of(cls, table: Sequence[Row], settings: dict[str, Any]) -> Self:
+        sizes = (size for row in table for size in row.sizes)
+        largest = max(sizes, key=lambda size: (size.censored, size.m_star or 0))
+        return cls(**vars(largest), table=tuple(table), settings=settings)
 
     def to_dict(self) -> dict[str, Any]:
         """Return what `--json` prints."""
-        rows = [dataclasses.asdict(row) for row in self.table]
-        found = dataclasses.asdict(self._largest) | {"table": rows, "settings": self.settings, "version": __version__}
-        return dict(plain(found))
+        return dict(plain(dataclasses.asdict(self) | {"version": __version__}))
 
     def plot(self, path: str | PathLike[str]) -> None:
         """Draw the chance of meeting each aim against n; or, with `over`, each n against that parameter.
@@ -96,9 +74,8 @@ class Power(Displayed):
         )
 
     def _headline(self) -> str:
-        size = self._largest
         what = "chance" if self.settings["at"] else "n ="
-        return f"{what} {size.shown()} for {size.aim}"
+        return f"{what} {self.shown()} for {self.aim}"
 
     def __str__(self) -> str:
         sizes = [size for row in self.table for size in row.sizes]
