@@ -16,7 +16,7 @@ MAX_LENGTH = 2000
 class Mistake(checks.UsageError):
     """A mistake in a design, with the key that holds it."""
 
-    def __init__(self, key: str, fault: str = "") -> None:
+    def __init__(self, key: str, fault: str = "") -> None:  # a pickled one is rebuilt from its whole message
         super().__init__(f"{key}: {fault}" if fault else key)
 
 

@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
 from typing import Any
 
 import pandas as pd
@@ -84,7 +85,7 @@ def patients(frame: pd.DataFrame) -> list[str]:
 
 
 def _table(heads: Sequence[str], rows: Iterable[Sequence[str]], count: int, flag: str) -> list[str]:
-    lines = layout.columns(heads, (row for _, row in zip(range(MOST), rows, strict=False))).splitlines()
+    lines = layout.columns(heads, islice(rows, MOST)).splitlines()
     if count > MOST:
         lines.append(f"and {count - MOST:,} more, which {flag} gives")
     return [f"    {line}" for line in lines]

@@ -10,6 +10,7 @@ from typer.core import TyperCommand
 
 import hardcmdp
 from hardcmdp.checks import UsageError
+from hardcmdp.cli.measuring import check_plot
 from hardcmdp.cli.options import Json, keywords
 
 Contrasts = Annotated[
@@ -163,13 +164,11 @@ def fit(
 ) -> None:
     """Learn treatment rules from the table of your own trial, by batch Q-learning."""
     given = keywords(locals(), "treatment", "model", "probability", "contrast", "out", "plot", "as_json")
-    if plot is not None:
+    check_plot(plot)
+    if plot is not None and not (probability or design):
         from hardcmdp.analysis.result import NO_PLOT
-        from hardcmdp.reporting.style import check_suffix
 
-        check_suffix(plot)
-        if not (probability or design):
-            raise UsageError(NO_PLOT)
+        raise UsageError(NO_PLOT)
     result = hardcmdp.fit_table(
         treatments=treatment or (), models=model or (), probabilities=probability, contrasts=paired(contrast), **given
     )

@@ -7,7 +7,6 @@ import shlex
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Protocol
 
 import numpy as np
 import pandas as pd
@@ -27,19 +26,6 @@ RARELY = 0.05
 """A chance of staying below this is pointed out."""
 
 
-class Leaving(Protocol):
-    """What is known of the chance of leaving at one point."""
-
-    @property
-    def text(self) -> str: ...
-
-    @property
-    def columns(self) -> Sequence[str]: ...
-
-    def staying(self, columns: Columns, stayed: Bools) -> tuple[Floats, Floats]:
-        """[row] each one's chance of staying, and [row, coefficient] the features of a model that was fitted for it."""
-
-
 @dataclass(frozen=True)
 class Stated:
     """The chance of leaving that a design states. It is needed only for those who stayed."""
@@ -49,6 +35,7 @@ class Stated:
     chance: Callable[[Columns], Floats]
 
     def staying(self, columns: Columns, stayed: Bools) -> tuple[Floats, Floats]:
+        """[row] each one's chance of staying, and no features, since nothing is fitted."""
         chance = np.ones(len(stayed))
         chance[stayed] = 1 - self.chance({name: column[stayed] for name, column in columns.items()})
         return chance, np.zeros((len(stayed), 0))
@@ -69,6 +56,7 @@ class Logistic:
         return self.model.columns
 
     def staying(self, columns: Columns, stayed: Bools) -> tuple[Floats, Floats]:
+        """[row] each one's chance of staying, and [row, coefficient] the features on which it was fitted."""
         matrix = covariates(self.model, columns, len(stayed))
         features = matrix @ orthonormal_basis(triangle_of([matrix], matrix.shape[1]))
         sign = np.where(stayed, 1, -1)
@@ -83,6 +71,10 @@ class Logistic:
         # The likelihood of a group that nobody leaves has no maximum: its chance of staying goes to 1.
         chance = special.expit(features @ fitted.x)
         return np.where(chance > 1 - 1e-6, 1.0, chance), features
+
+
+Leaving = Stated | Logistic
+"""What is known of the chance of leaving at one point: its `text`, the `columns` that it reads, and `staying`."""
 
 
 @dataclass(frozen=True)

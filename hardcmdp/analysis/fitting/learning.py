@@ -8,7 +8,7 @@ import numpy as np
 
 from hardcmdp import checks
 from hardcmdp.algorithms.backward import backward
-from hardcmdp.algorithms.trial.least_squares import Linear, Predictor, StageRows, least_squares
+from hardcmdp.algorithms.trial.least_squares import Linear, StageRows, least_squares
 from hardcmdp.analysis.fitting.cohort import Cohort
 from hardcmdp.analysis.fitting.collinearity import whiten
 from hardcmdp.analysis.fitting.matrices import ModelMatrix
@@ -43,14 +43,12 @@ class Learned:
     tied: int
 
 
-@dataclass(frozen=True)
-class Q:
-    linear: Linear
+@dataclass(frozen=True, kw_only=True)
+class Q(Linear):
+    """A stage's fit, which keeps its targets."""
+
     targets: Floats
     """[run, participant] what was regressed. Those who were not randomized carry it back."""
-
-    def __call__(self, features: Floats) -> Floats:
-        return self.linear(features)
 
 
 class Regression:
@@ -116,7 +114,7 @@ class Regression:
 
     def recommend(self, stage: int, patients: Choice) -> tuple[Ints, Floats]:
         """[patient] the best available action, and [patient, action] Q, which is NaN for one that is not available."""
-        q = _values(patients, _Options(patients.matrix, self.bases[stage]), self.whole[stage].linear)
+        q = _values(patients, _Options(patients.matrix, self.bases[stage]), self.whole[stage])
         return _choose(q, patients)[0], np.where(patients.available, self.sign * q[0], np.nan)
 
     def _weights(self, ruled: Sequence[Bools]) -> list[Floats]:
@@ -128,7 +126,7 @@ class Regression:
         offer, basis, fitted = self.trial.offers[stage], self.bases[stage], self.whole[stage]
         q, treated = _values(offer, self.options[stage], fitted), self.choices[stage].treated
         first, last = _choose(q, offer)[0], q.shape[-1] - 1 - _choose(q[..., ::-1], offer)[0]
-        coefficients = self.sign * basis @ fitted.linear.coefficients[0]
+        coefficients = self.sign * basis @ fitted.coefficients[0]
         rounding = ERROR * np.linalg.norm(basis, axis=1) * np.sqrt(self.weights[stage] @ fitted.targets[0] ** 2)
         passed = np.where(offer.treated, largest(q[0]), fitted.targets[0])
         return Learned(
@@ -176,10 +174,10 @@ def _regress(rows: StageRows, targets: Floats) -> Q:
     together = features.size * features.shape[-1] <= SMALL
     runs = [slice(None)] if together else chunks(len(weight), 1, budget=1)
     fits = [least_squares(features, targets[run], weight[run]).coefficients for run in runs]
-    return Q(Linear(np.vstack(fits)), targets)
+    return Q(np.vstack(fits), targets=targets)
 
 
-def _values(choice: Choice, options: Sequence[Floats], fitted: Predictor) -> Floats:
+def _values(choice: Choice, options: Sequence[Floats], fitted: Q) -> Floats:
     """[run, participant, action] Q, and −∞ for an action that is not available."""
     q = np.stack([fitted(features) for features in options], axis=-1)
     q[:, ~_mask(choice)] = -np.inf

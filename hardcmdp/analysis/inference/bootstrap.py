@@ -51,7 +51,7 @@ def intervals(regression: Regression, n_resamples: int, rng: np.random.Generator
 def _may_be_tied(regression: Regression, stage: int) -> Bools:
     """[participant] whether a Wald test, with the sandwich covariance, cannot tell their best option from another."""
     choice, features, fitted = regression.choices[stage], regression.features[stage], regression.whole[stage]
-    theta, actions = fitted.linear.coefficients[0], regression.learned[stage].actions
+    theta, actions = fitted.coefficients[0], regression.learned[stage].actions
     n_rows, width = int(choice.treated.sum()), len(theta)
     blocks = chunks(len(features), width)
     residuals = regression.weights[stage] * (fitted.targets[0] - features @ theta)
@@ -76,7 +76,7 @@ def _resample(regression: Regression, stage: int, size: int, n_resamples: int, r
         counts = np.bincount(drawn.ravel(), minlength=n_runs * n_participants).reshape(n_runs, -1).astype(np.int16)
         later = zip(regression.features[stage:], regression.weights[stage:], strict=True)
         usable = np.logical_and.reduce([_determined(features, counts * weights) for features, weights in later])
-        parts.append(regression.fit(counts, stage)[0].linear.coefficients[usable])
+        parts.append(regression.fit(counts, stage)[0].coefficients[usable])
     draws = regression.sign * np.vstack(parts) @ regression.bases[stage].T
     lost = n_resamples - len(draws)
     cause = (
