@@ -1,7 +1,7 @@
 """Murphy's batch Q-learning on a table with one row for each participant."""
 
 import itertools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -12,12 +12,13 @@ import pandas as pd
 
 from hardcmdp.analysis.fitting.cohort import assemble
 from hardcmdp.analysis.fitting.collinearity import lacking_terms
-from hardcmdp.analysis.fitting.designs import Planned
+from hardcmdp.analysis.fitting.designs import find_design, plan_design
 from hardcmdp.analysis.fitting.dropout import Leaving
 from hardcmdp.analysis.fitting.learning import ERROR, Learned, Regression
 from hardcmdp.analysis.fitting.options import Choice
 from hardcmdp.analysis.fitting.plans import (
     Plan,
+    Planned,
     Settings,
     check_plans,
     contrast_names,
@@ -35,7 +36,7 @@ from hardcmdp.analysis.inference.bootstrap import Intervals, intervals
 from hardcmdp.analysis.inference.estimates import is_binary
 from hardcmdp.analysis.inference.values import AugmentedValuation, Valuation
 from hardcmdp.analysis.reading.cells import listing
-from hardcmdp.analysis.reading.request import Long, Request, Table
+from hardcmdp.analysis.reading.request import Long, Request
 from hardcmdp.analysis.reading.table import read
 from hardcmdp.analysis.result import EVERYONE, StageFit, TableFit
 from hardcmdp.arrays import Ints
@@ -156,17 +157,20 @@ def fit_table(
     """
     described = {"outcome": outcome, "treatment": treatments, "options-by": options_by, "probability": probabilities}
     given = [name for name, value in described.items() if each(value)]
-    if design is not None and given:
+    if design is None:
+        if not (given or each(models)):
+            raise UsageError("describe the trial with --design FILE, or with --outcome, --treatment and --model")
+        if off_protocol is not None:
+            raise UsageError("--off-protocol needs --design, which says what was open to whom")
+        if (each(contrasts) or augment) and not each(probabilities):
+            raise UsageError("--contrast and --augment need the randomization's probabilities. Pass --probability")
+        planned = plan_stages(treatments, models, outcome, probabilities, options_by)
+    elif given:
         raise UsageError(f"the design states what --{given[0]} would. Leave one of them out")
-    if design is None and not (given or each(models)):
-        raise UsageError("describe the trial with --design FILE, or with --outcome, --treatment and --model")
-    if design is None and off_protocol is not None:
-        raise UsageError("--off-protocol needs --design, which says what was open to whom")
-    if design is None and (each(contrasts) or augment) and not each(probabilities):
-        raise UsageError("--contrast and --augment need the randomization's probabilities. Pass --probability")
-    planned = None if design is None else Planned(design, models)
-    plans = planned.plans if planned else plan_stages(treatments, models, outcome, probabilities, options_by)
-    dropout = {**(planned.dropout if planned else {}), **dropout_models(dropout_model, plans)}
+    else:
+        planned = plan_design(find_design(design), models)
+    plans = planned.plans
+    dropout = {**planned.dropout, **dropout_models(dropout_model, plans)}
     columns = _columns(plans, dropout)
     settings = Settings(
         blank_treatment=blank_treatment,
@@ -192,23 +196,19 @@ def fit_table(
         encoding=encoding,
         long=layout,
     )
-    return analyse(table, plans, settings, request, predict, planned.checked if planned else lambda table: table)
+    return analyse(table, planned, settings, request, predict)
 
 
 def analyse(
-    table: Source,
-    plans: Sequence[Plan],
-    settings: Settings,
-    request: Request,
-    predict: Source | None = None,
-    checked: Callable[[Table], Table] = lambda table: table,
+    table: Source, planned: Planned, settings: Settings, request: Request, predict: Source | None = None
 ) -> TableFit:
     """Do the work of `fit_table`, given each stage's plan. The request's names are filled in from the plans."""
+    plans = planned.plans
     check_plans(plans)
     names = _columns(plans, settings.dropout) + texts("identifier", request.identifier)
     request = replace(request, names=list(dict.fromkeys(names)))
     # No name holds the table, so that its text is freed before the matrices are built.
-    trial = assemble(checked(read(table, request)), plans, settings, request.identifier)
+    trial = assemble(planned.checked(read(table, request)), plans, settings, request.identifier)
     regression = Regression(trial, settings.minimize)
     learned, seed = regression.learned, int(settings.seed)
     notes = trial.notes + _notes(plans, regression)

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from hardcmdp.analysis.fitting.options import Menu, Options
-from hardcmdp.analysis.fitting.plans import Plan, Settings
+from hardcmdp.analysis.fitting.plans import Plan, Planned, Settings
 from hardcmdp.analysis.reading.request import Request
 from hardcmdp.checks import UsageError
 from hardcmdp.formulas.model import Model
@@ -134,7 +134,7 @@ def test_zero_can_mean_no_treatment_later_and_a_treatment_at_first(trial, fit):
 def designed(table, menus):
     """Options as a design states them: responders to med are not randomized, and their cell is blank."""
 
-    def locate(columns):
+    def locate(columns, n_rows):
         return 2 * columns["resp"].numbers().astype(int) + columns["A1"].matches(["med"])
 
     options = Options(
@@ -146,7 +146,7 @@ def designed(table, menus):
         Plan("A1", Model("A1", ["A1", "A2"]), probability=0.5),
         Plan("A2", Model("A2 + x", ["A1", "A2"]), "y", options=options),
     ]
-    return analyse(table.assign(A2=table.A2.replace("g", "")), plans, Settings(), Request())
+    return analyse(table.assign(A2=table.A2.replace("g", "")), Planned(plans), Settings(), Request())
 
 
 def test_options_that_a_design_states_give_the_fit_of_those_read_off_the_table():

@@ -11,10 +11,10 @@ import numpy as np
 from hardcmdp import checks
 from hardcmdp.analysis.fitting.dropout import Stated
 from hardcmdp.analysis.fitting.options import Columns, Menu, Options
-from hardcmdp.analysis.fitting.plans import Plan, texts
+from hardcmdp.analysis.fitting.plans import Plan, Planned, texts
 from hardcmdp.analysis.reading.cells import Column, listing, name_rows
 from hardcmdp.analysis.reading.request import Table
-from hardcmdp.arrays import Floats, Ints, derived
+from hardcmdp.arrays import Floats, derived
 from hardcmdp.checks import UsageError
 from hardcmdp.envs import catalogue
 from hardcmdp.envs.designs.design import Design
@@ -24,40 +24,38 @@ from hardcmdp.formulas.expressions import Known, Label, is_numeric, spelled
 from hardcmdp.formulas.model import Model
 
 
-class Planned:
+def plan_design(design: Design, models: object) -> Planned:
     """The analysis that a design plans, with any of its stages' `models` replaced."""
+    protocol, stages = design.protocol, design.protocol.stages
+    outcomes = [*[None] * (len(stages) - 1), protocol.outcome.name]
+    replaced = _replacements(models, [stage.treatment for stage in stages])
+    plans = [
+        Plan(
+            stage.treatment,
+            replaced.get(stage.treatment, stage.model),
+            outcome,
+            options=_options(protocol, stage),
+            observed=[variable.name for variable in stage.observed],
+        )
+        for stage, outcome in zip(stages, outcomes, strict=True)
+    ]
+    dropout = {at: _leaving(protocol, stage.dropout) for at, stage in enumerate(stages) if stage.dropout}
+    return Planned(plans, dropout, functools.partial(_checked, design))
 
-    def __init__(self, design: Any, models: object = ()) -> None:
-        self.design = find_design(design)
-        self._protocol = protocol = self.design.protocol
-        stages = protocol.stages
-        outcomes = [*[None] * (len(stages) - 1), protocol.outcome.name]
-        replaced = _replacements(models, [stage.treatment for stage in stages])
-        self.plans = [
-            Plan(
-                stage.treatment,
-                replaced.get(stage.treatment, stage.model),
-                outcome,
-                options=_options(protocol, stage),
-                observed=[variable.name for variable in stage.observed],
-            )
-            for stage, outcome in zip(stages, outcomes, strict=True)
-        ]
-        self.dropout = {at: _leaving(protocol, stage.dropout) for at, stage in enumerate(stages) if stage.dropout}
 
-    def checked(self, table: Table) -> Table:
-        """Refuse a table whose columns cannot be the design's variables, and note those that look unlike them."""
-        protocol, notes = self._protocol, list(table.notes)
-        columns = {name: _declared(column, protocol.scope.get(name)) for name, column in table.columns.items()}
-        for variable in (variable for variable in protocol.variables.values() if variable.name in columns):
-            column = columns[variable.name]
-            if not len((column := column[~column.blank()]).rows):
-                continue
-            if variable.kind == "normal":
-                notes += _unlike(column, np.asarray(_simulated(self.design)[variable.name]))
-            elif variable is protocol.outcome or variable.labels or not _is_two_words(column):
-                _values(protocol, column)
-        return replace(table, columns=columns, notes=notes)
+def _checked(design: Design, table: Table) -> Table:
+    """Refuse a table whose columns cannot be the design's variables, and note those that look unlike them."""
+    protocol, notes = design.protocol, list(table.notes)
+    columns = {name: _declared(column, protocol.scope.get(name)) for name, column in table.columns.items()}
+    for variable in (variable for variable in protocol.variables.values() if variable.name in columns):
+        column = columns[variable.name]
+        if not len((column := column[~column.blank()]).rows):
+            continue
+        if variable.kind == "normal":
+            notes += _unlike(column, np.asarray(_simulated(design)[variable.name]))
+        elif variable is protocol.outcome or variable.labels or not _is_two_words(column):
+            _values(protocol, column)
+    return replace(table, columns=columns, notes=notes)
 
 
 def find_design(design: Any) -> Design:
@@ -86,12 +84,8 @@ def _replacements(given: object, treatments: list[str]) -> dict[str, Model]:
 
 
 def _leaving(protocol: Protocol, dropout: Entry) -> Stated:
-    def chance(columns: Columns) -> Floats:
-        return dropout(protocol.parameters | {name: _values(protocol, column) for name, column in columns.items()})
-
-    return Stated(
-        f"the design's dropout, {dropout.text}", [name for name in protocol.columns if name in dropout.names], chance
-    )
+    names = [name for name in protocol.columns if name in dropout.names]
+    return Stated(f"the design's dropout, {dropout.text}", names, lambda columns: dropout(_known(protocol, columns)))
 
 
 @derived
@@ -133,7 +127,7 @@ def _unlike(column: Column, simulated: Floats) -> list[str]:
 def _options(protocol: Protocol, stage: Stage) -> Options:
     conditions = [stage.randomized, *(offer.when for offer in stage.offers)]
     names = [name for name in protocol.columns if any(name in condition.names for condition in conditions)]
-    return Options(names, menus(stage), functools.partial(_locate, protocol, stage))
+    return Options(names, menus(stage), lambda columns, size: stage.locate(_known(protocol, columns), size))
 
 
 def menus(stage: Stage) -> list[Menu]:
@@ -147,11 +141,9 @@ def menus(stage: Stage) -> list[Menu]:
     return found + none
 
 
-def _locate(protocol: Protocol, stage: Stage, columns: Columns) -> Ints | int:
-    known = {name: _values(protocol, column) for name, column in columns.items()}
-    if not known:
-        return int(stage.locate(protocol.parameters, 1)[0])
-    return stage.locate(protocol.parameters | known, len(next(iter(known.values()))))
+def _known(protocol: Protocol, columns: Columns) -> Known:
+    """The parameters and these columns, as the design's expressions take them."""
+    return protocol.parameters | {name: _values(protocol, column) for name, column in columns.items()}
 
 
 def _values(protocol: Protocol, column: Column) -> Floats:

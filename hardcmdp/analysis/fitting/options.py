@@ -34,8 +34,8 @@ class Options:
     columns: Sequence[str]
     """Those that `locate` reads. It is given only rows in which they are filled, but for earlier treatments."""
     menus: Sequence[Menu]
-    locate: Callable[[Columns], Ints | int]
-    """[row] the position of each one's menu, or -1 where none applies."""
+    locate: Callable[[Columns, int], Ints]
+    """From columns and their number of rows, [row] the position of each one's menu, or -1 where none applies."""
 
     def place(self, columns: Columns, treatments: Collection[str], among: Bools) -> Ints:
         """[row] the menu of each one `among` the rows, or -1. A blank hides the history, unless it is a treatment."""
@@ -43,7 +43,7 @@ class Options:
         for name in set(self.columns) - set(treatments):
             known &= ~columns[name].blank()
         menu = np.full(len(among), -1)
-        menu[known] = self.locate({name: columns[name][known] for name in self.columns})
+        menu[known] = self.locate({name: columns[name][known] for name in self.columns}, int(known.sum()))
         return menu
 
     def sizes(self, menu: Ints) -> Ints:
@@ -74,10 +74,9 @@ class Grouping:
         ]
         known = {keys: at for at, keys in enumerate(_keys(by, combinations))}
 
-        def locate(columns: Columns) -> Ints | int:
-            if not (by := [columns[name].labels_or_blanks() for name in self.columns]):
-                return 0
-            group, combinations = combine(by, len(by[0].codes))
+        def locate(columns: Columns, n_rows: int) -> Ints:
+            by = [columns[name].labels_or_blanks() for name in self.columns]
+            group, combinations = combine(by, n_rows)
             return np.array([known.get(keys, -1) for keys in _keys(by, combinations)], int)[group]
 
         return Options(self.columns, menus, locate)

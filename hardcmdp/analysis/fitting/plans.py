@@ -2,7 +2,7 @@
 
 import reprlib
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,7 +11,7 @@ from hardcmdp.analysis.fitting.dropout import Leaving, Logistic
 from hardcmdp.analysis.fitting.options import Grouping, Options
 from hardcmdp.analysis.fitting.probabilities import Probability, parse_probability
 from hardcmdp.analysis.reading.cells import fold
-from hardcmdp.analysis.reading.request import RESHAPE
+from hardcmdp.analysis.reading.request import RESHAPE, Table
 from hardcmdp.checks import UsageError
 from hardcmdp.formulas.model import Model
 
@@ -38,6 +38,17 @@ class Plan:
     def history(self) -> list[str]:
         """The columns on which the choice of treatment rests."""
         return [name for name in dict.fromkeys([*self.model.columns, *self.options.columns]) if name != self.treatment]
+
+
+@dataclass(frozen=True)
+class Planned:
+    """A trial as the user's arguments or a design describe it. Nothing after this asks which of them did."""
+
+    plans: Sequence[Plan]
+    dropout: Mapping[int, Leaving] = field(default_factory=dict)
+    """By point, the chance of leaving that the description states."""
+    checked: Callable[[Table], Table] = lambda table: table
+    """It holds a table to what the description states of its columns."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,7 +87,7 @@ class Settings:
 
 def plan_stages(
     treatments: object, models: object, outcomes: object, probabilities: object, options_by: object
-) -> list[Plan]:
+) -> Planned:
     """Make each stage's plan from the arguments of `fit_table`."""
     treatments, models, outcomes = texts("treatments", treatments), texts("models", models), texts("outcome", outcomes)
     n_stages, chances = len(treatments), each(probabilities)
@@ -91,16 +102,13 @@ def plan_stages(
             raise UsageError(f"{name} is named {count} times as a treatment or an outcome. {RESHAPE}")
     chances = [parse_probability(given) for given in chances] or [None]
     groupings = _groupings(options_by, treatments)
-    return [
+    rewards = [*[None] * (n_stages - len(outcomes)), *outcomes]
+    chances *= n_stages // len(chances)
+    plans = [
         Plan(treatment, Model(model, treatments), outcome, chance, groupings.get(treatment, Grouping()))
-        for treatment, model, outcome, chance in zip(
-            treatments,
-            models,
-            [*[None] * (n_stages - len(outcomes)), *outcomes],
-            chances * (n_stages // len(chances)),
-            strict=True,
-        )
+        for treatment, model, outcome, chance in zip(treatments, models, rewards, chances, strict=True)
     ]
+    return Planned(plans)
 
 
 def points(plans: Sequence[Plan]) -> list[str]:
