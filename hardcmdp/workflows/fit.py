@@ -29,7 +29,7 @@ from hardcmdp.analysis.fitting.plans import (
     points,
     texts,
 )
-from hardcmdp.analysis.fitting.prediction import advice, predictions
+from hardcmdp.analysis.fitting.prediction import predictions, recommendations
 from hardcmdp.analysis.fitting.probabilities import Probability
 from hardcmdp.analysis.fitting.rules import rule
 from hardcmdp.analysis.inference.bootstrap import Intervals, intervals
@@ -209,11 +209,11 @@ def analyse(
     request = replace(request, names=list(dict.fromkeys(names)))
     # No name holds the table, so that its text is freed before the matrices are built.
     trial = assemble(planned.checked(read(table, request)), plans, settings, request.identifier)
-    regression = Regression(trial, settings.minimize)
+    regression = Regression(trial)
     learned, seed = regression.learned, int(settings.seed)
-    notes = trial.notes + _notes(plans, regression)
+    notes = trial.notes + _notes(regression)
 
-    predicted, remarks = (None, []) if predict is None else predictions(predict, request, plans, settings, regression)
+    predicted, remarks = (None, []) if predict is None else predictions(predict, request, regression)
     values: dict[str, Any] = {"held_out": None}
     if trial.chances is not None:
         kind = AugmentedValuation if settings.augment else Valuation
@@ -232,7 +232,7 @@ def analyse(
         dropouts=int((began & (trial.dropout.weights[-1] == 0)).sum()),
         stages=[_stage_fit(*stage, settings.minimize) for stage in zip(trial.choices, learned, found, strict=True)],
         notes=notes + [note for one in found if one for note in one.notes] + remarks,
-        recommendations=_recommendations(regression, settings.q_values),
+        recommendations=recommendations(regression),
         source=_path(table),
         sequences=trial.sequences,
         predictions=predicted,
@@ -263,11 +263,11 @@ def _path(source: Source | None) -> Path | None:
     return None if source is None or isinstance(source, pd.DataFrame) else Path(source).absolute()
 
 
-def _notes(plans: Sequence[Plan], regression: Regression) -> list[str]:
+def _notes(regression: Regression) -> list[str]:
     trial, learned, notes = regression.trial, regression.learned, []
     for stage, (earlier, later) in enumerate(itertools.pairwise(trial.choices)):
         # A stage with an outcome of its own learns its terms from that.
-        if not plans[stage].outcome and (names := lacking_terms(earlier, later, regression.features[stage + 1])):
+        if not trial.plans[stage].outcome and (names := lacking_terms(earlier, later, regression.features[stage + 1])):
             first, second = earlier.treatment.column, later.treatment.column
             notes.append(
                 f"The model for {first} has {listing(names)}, which the model for {second} lacks. {first} is fitted "
@@ -314,14 +314,3 @@ def _stage_fit(choice: Choice, learned: Learned, found: Intervals | None, minimi
         intervals=by_name(found.ends) if found else None,
         resample_size=found.resample_size if found else None,
     )
-
-
-def _recommendations(regression: Regression, q_values: bool) -> pd.DataFrame:
-    """The advice for each row of the table, which is blank where a participant was left out or had left."""
-    trial, frame = regression.trial, regression.trial.identities.copy()
-    for stage, choice in enumerate(trial.choices):
-        position = np.full(len(trial.kept), -1)
-        position[trial.kept] = np.where(trial.dropout.attended > stage, np.arange(len(choice.menu)), -1)
-        for name, column in advice(regression, stage, choice, q_values).items():
-            frame[name] = pd.api.extensions.take(column, position, allow_fill=True)
-    return frame

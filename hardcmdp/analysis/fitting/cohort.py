@@ -28,6 +28,8 @@ LEFT = "(dropped out)"
 class Cohort:
     """Arrays are over the participants: the rows that are `kept`."""
 
+    plans: Sequence[Plan]
+    settings: Settings
     identities: pd.DataFrame
     """Every row's name as the index, and its identifier if there is one."""
     kept: Bools
@@ -87,6 +89,8 @@ def assemble(table: Table, plans: Sequence[Plan], settings: Settings, identifier
     for name in (name for name, _ in settings.reference if name not in categorical):
         raise UsageError(f"--reference names {name}, which no model reads as labels. Write C({name}) in the model")
     return Cohort(
+        plans,
+        settings,
         identities(table, identifier),
         kept,
         choices,

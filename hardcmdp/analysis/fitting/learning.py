@@ -57,8 +57,8 @@ class Regression:
     Inside, larger is always better and the features are orthonormal. `bases` lead back to the user's coefficients.
     """
 
-    def __init__(self, trial: Cohort, minimize: bool) -> None:
-        self.trial, self.choices, self.sign = trial, trial.choices, -1 if minimize else 1
+    def __init__(self, trial: Cohort) -> None:
+        self.trial, self.choices, self.sign = trial, trial.choices, -1 if trial.settings.minimize else 1
         matrices, n_participants = [choice.matrix for choice in self.choices], len(trial.outcome)
         entries = n_participants * sum(len(matrix.names) for matrix in matrices)
         checks.size("the number of rows times coefficients", entries, MAX_ENTRIES, "Use fewer rows or smaller models")
