@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from hardcmdp.analysis.fitting.dropout import Leaving
-from hardcmdp.analysis.fitting.options import Columns, Options
+from hardcmdp.analysis.fitting.options import Columns
 from hardcmdp.analysis.fitting.plans import Plan, Settings
 from hardcmdp.analysis.reading.cells import Column, name_rows
 from hardcmdp.arrays import Bools, Ints
@@ -92,26 +92,19 @@ class Attendance:
 
     def _treated(self, stage: int) -> Bools:
         """[row] whose cell names a treatment."""
-        column, options = self._columns[self._plans[stage].treatment], self._plans[stage].options
-        if isinstance(options, Options):
-            named = column.matches(label for menu in options.menus for label in menu.labels)
-        else:
-            named = ~column.blank()
-        return np.asarray(named & ~self.idle[stage])
+        plan = self._plans[stage]
+        return np.asarray(plan.options.named(self._columns[plan.treatment]) & ~self.idle[stage])
 
     def _follow_the_design(self, stage: int) -> None:
         """Those whom a design offers nothing are idle. Refuse, or leave out, those who got what was not open."""
         plan = self._plans[stage]
-        if not isinstance(plan.options, Options):
-            return
         column, treatments = self._columns[plan.treatment], [each.treatment for each in self._plans]
-        menu = plan.options.place(self._columns, treatments, self.kept & (self.attended >= stage))
-        self.idle[stage] |= (plan.options.sizes(menu) == 0) & ~self._treated(stage)
-        wrong = (menu >= 0) & ~column.blank() & ~self.idle[stage]
+        there = self.kept & (self.attended >= stage)
+        untreated, wrong = plan.options.departures(self._columns, column, treatments, there)
+        self.idle[stage] |= untreated
+        wrong &= ~self.idle[stage]
         if not self._settings.dropout and self._settings.blank_outcome:
             wrong &= self.attended > len(self._plans)
-        for at, each in enumerate(plan.options.menus):
-            wrong &= ~((menu == at) & column.matches(each.labels))
         if not wrong.any():
             return
         where = f"{plan.treatment} is not one of the participant's options in {name_rows(self._rows[wrong])}"

@@ -8,11 +8,10 @@ import numpy as np
 import pandas as pd
 
 from hardcmdp.analysis.fitting import probabilities
-from hardcmdp.analysis.fitting.absences import check_absences, strays
 from hardcmdp.analysis.fitting.attendance import Attendance
 from hardcmdp.analysis.fitting.dropout import Dropout, Suspect, dependence, weigh
 from hardcmdp.analysis.fitting.matrices import ModelMatrix
-from hardcmdp.analysis.fitting.options import Choice, Columns, Grouping, crossed
+from hardcmdp.analysis.fitting.options import Choice, Columns, crossed
 from hardcmdp.analysis.fitting.plans import Plan, Settings, future, points
 from hardcmdp.analysis.fitting.repeats import check_repeats
 from hardcmdp.analysis.reading.cells import Column, Labels, combine, listing
@@ -178,11 +177,11 @@ def _choice(
 ) -> tuple[Choice, list[str]]:
     """One stage's options and features, with notes. `given` has each stage's treatments, blank where there was none."""
     plan, treatments, notes = plans[stage], [plan.treatment for plan in plans], []
-    received, rows = given[stage], columns[plan.treatment].rows
+    received = given[stage]
     assigned = received.codes >= 0
     for name in (name for name in plan.options.columns if name not in treatments):
         columns[name][assigned].refuse_blanks()
-    options = plan.options.options(columns, received) if isinstance(plan.options, Grouping) else plan.options
+    options = plan.options.read(columns, received)
     menu = options.place(columns, treatments, there)
     treated = assigned & (options.sizes(menu) > 1)
     if not treated.any() and options.columns:
@@ -195,14 +194,11 @@ def _choice(
             f"Where {options.menus[at].when}, {plan.treatment} is always {options.menus[at].labels[0]}: those "
             f"{(assigned & (menu == at)).sum():,} count as not randomized, and are carried past that stage."
         )
-    if isinstance(plan.options, Grouping):
-        unknown = {*future(plans[stage:]), *treatments}
-        randomized = replace(received, codes=np.where(treated, received.codes, -1))
-        grouped = [columns[name].labels_or_blanks() for name in options.columns]
-        others = [labels for labels in two_valued if labels.column not in unknown]
-        earlier = [each.filled("not randomized") for each in given[:stage]]
-        notes += check_absences(randomized, plan.options, grouped, earlier, others)
-        notes += strays(randomized, [grouped, *([labels] for labels in (*earlier, *others))], rows)
+    unknown = {*future(plans[stage:]), *treatments}
+    randomized = replace(received, codes=np.where(treated, received.codes, -1))
+    others = [labels for labels in two_valued if labels.column not in unknown]
+    earlier = [each.filled("not randomized") for each in given[:stage]]
+    notes += plan.options.doubts(columns, randomized, earlier, others)
     matrix = ModelMatrix(plan.model, plan.treatment, columns, treated if options.columns else assigned)
     offered = dict.fromkeys(label for each in options.menus if len(each.labels) > 1 for label in each.labels)
     if unseen := [label for label in offered if matrix.treatment.position(label) < 0]:

@@ -3,16 +3,15 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from hardcmdp import checks
 from hardcmdp.analysis.fitting.matrices import ModelMatrix
-from hardcmdp.analysis.reading.cells import Column, Labels, combine
+from hardcmdp.analysis.reading.cells import Column, Labels
 from hardcmdp.arrays import Bools, Ints
 
-MAX_MENUS = 100
 Columns = Mapping[str, Column]
 
 
@@ -29,7 +28,10 @@ class Menu:
 
 @dataclass(frozen=True)
 class Options:
-    """A stage's menus, and how to tell from a history which of them applies."""
+    """A stage's menus, and how to tell from a history which of them applies.
+
+    A plan holds these or a `Grouping`, and either answers `named`, `departures`, `read` and `doubts`.
+    """
 
     columns: Sequence[str]
     """Those that `locate` reads. It is given only rows in which they are filled, but for earlier treatments."""
@@ -50,36 +52,27 @@ class Options:
         """[row] how many options each one has, or -1 if that is not known."""
         return np.array([*(len(each.labels) for each in self.menus), -1])[menu]
 
+    def named(self, given: Column) -> Bools:
+        """[row] whose cell names a treatment."""
+        return given.matches(label for menu in self.menus for label in menu.labels)
 
-@dataclass(frozen=True)
-class Grouping:
-    """Options that are read off the table: the labels seen within each combination of some columns."""
+    def departures(
+        self, columns: Columns, given: Column, treatments: Collection[str], among: Bools
+    ) -> tuple[Bools, Bools]:
+        """[row] who was offered nothing and `given` nothing; and [row] whose cell is filled with what was not open."""
+        menu = self.place(columns, treatments, among)
+        wrong = (menu >= 0) & ~given.blank()
+        for at, each in enumerate(self.menus):
+            wrong &= ~((menu == at) & given.matches(each.labels))
+        return (self.sizes(menu) == 0) & ~self.named(given), wrong
 
-    columns: Sequence[str] = ()
-    unrelated: Collection[str] = ()
-    """Columns on which the user says that they do not depend, whatever the table suggests."""
-    checked: bool = True
-    """False if the user says that they depend on no other column at all."""
+    def read(self, columns: Columns, given: Labels) -> Self:
+        """Options that are stated take nothing from the table."""
+        return self
 
-    def options(self, columns: Columns, given: Labels) -> Options:
-        """Read the options off the treatments `given`, which are blank for those who were assigned none."""
-        by = [columns[name].labels_or_blanks() for name in self.columns]
-        group, combinations = combine(by, len(given.codes))
-        what = f"the number of groups in --options-by for {given.column}"
-        checks.size(what, len(combinations), MAX_MENUS, "Name only columns of a few categories")
-        seen = crossed(group, len(combinations), given) > 0
-        menus = [
-            Menu(describe(by, codes), [given.values[code] for code in np.flatnonzero(row)])
-            for codes, row in zip(combinations, seen, strict=True)
-        ]
-        known = {keys: at for at, keys in enumerate(_keys(by, combinations))}
-
-        def locate(columns: Columns, n_rows: int) -> Ints:
-            by = [columns[name].labels_or_blanks() for name in self.columns]
-            group, combinations = combine(by, n_rows)
-            return np.array([known.get(keys, -1) for keys in _keys(by, combinations)], int)[group]
-
-        return Options(self.columns, menus, locate)
+    def doubts(self, columns: Columns, given: Labels, earlier: Sequence[Labels], others: Sequence[Labels]) -> list[str]:
+        """Nor can they have been misread from it."""
+        return []
 
 
 @dataclass(frozen=True)
@@ -136,17 +129,3 @@ def crossed(group: Ints, n_groups: int, given: Labels) -> Ints:
     n_labels, assigned = len(given.names), given.codes >= 0
     cells = group[assigned] * n_labels + given.codes[assigned]
     return np.bincount(cells, minlength=n_groups * n_labels).reshape(n_groups, n_labels)
-
-
-def describe(by: Sequence[Labels], codes: Sequence[int]) -> str:
-    """A combination of labels, in words."""
-    pairs = zip(by, codes, strict=True)
-    return " and ".join(f"{labels.column} is {labels.names[code] if code >= 0 else 'blank'}" for labels, code in pairs)
-
-
-def _keys(by: Sequence[Labels], combinations: Sequence[Sequence[int]]) -> list[tuple[object, ...]]:
-    """The combinations, in terms that hold in any table."""
-    return [
-        tuple(labels.keys[code] if code >= 0 else None for labels, code in zip(by, codes, strict=True))
-        for codes in combinations
-    ]

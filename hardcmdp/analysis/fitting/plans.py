@@ -8,7 +8,8 @@ from typing import Any
 
 from hardcmdp import checks
 from hardcmdp.analysis.fitting.dropout import Leaving, Logistic
-from hardcmdp.analysis.fitting.options import Grouping, Options
+from hardcmdp.analysis.fitting.grouping import Grouping
+from hardcmdp.analysis.fitting.options import Options
 from hardcmdp.analysis.fitting.probabilities import Probability, parse_probability
 from hardcmdp.analysis.reading.cells import fold
 from hardcmdp.analysis.reading.request import RESHAPE, Table

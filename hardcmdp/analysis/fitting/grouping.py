@@ -1,8 +1,8 @@
-"""Notice a treatment that some group never got: the trial probably did not offer it to them."""
+"""Read a stage's options off the table. A treatment that some group never got was probably not offered to them."""
 
 import math
 import shlex
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,17 +10,67 @@ import numpy as np
 import pandas as pd
 from scipy.special import gammaln
 
+from hardcmdp import checks
 from hardcmdp.analysis.fitting.matrices import RARE
-from hardcmdp.analysis.fitting.options import Grouping, crossed, describe
-from hardcmdp.analysis.reading.cells import Labels, combine, fold, name_rows
-from hardcmdp.arrays import Ints
+from hardcmdp.analysis.fitting.options import Columns, Menu, Options, crossed
+from hardcmdp.analysis.reading.cells import Column, Labels, combine, fold, name_rows
+from hardcmdp.arrays import Bools, Ints
 from hardcmdp.checks import UsageError
 
+MAX_MENUS = 100
 REFUSED = 1e-4
 NOTED = 0.05
 """Bounds on the chance that randomization alone leaves so striking an absence anywhere in a stage."""
 OFTEN = 15
 """Where this many are expected, the chance of two or fewer is below `REFUSED`."""
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """Options that are read off the table: the labels seen within each combination of some columns."""
+
+    columns: Sequence[str] = ()
+    unrelated: Collection[str] = ()
+    """Columns on which the user says that they do not depend, whatever the table suggests."""
+    checked: bool = True
+    """False if the user says that they depend on no other column at all."""
+
+    def named(self, given: Column) -> Bools:
+        """[row] whose cell names a treatment."""
+        return ~given.blank()
+
+    def departures(
+        self, columns: Columns, given: Column, treatments: Collection[str], among: Bools
+    ) -> tuple[Bools, Bools]:
+        """Nobody, since whatever was given counts as open."""
+        return np.zeros_like(among), np.zeros_like(among)
+
+    def read(self, columns: Columns, given: Labels) -> Options:
+        """Read the options off the treatments `given`, which are blank for those who were assigned none."""
+        by = [columns[name].labels_or_blanks() for name in self.columns]
+        group, combinations = combine(by, len(given.codes))
+        what = f"the number of groups in --options-by for {given.column}"
+        checks.size(what, len(combinations), MAX_MENUS, "Name only columns of a few categories")
+        seen = crossed(group, len(combinations), given) > 0
+        menus = [
+            Menu(_describe(by, codes), [given.values[code] for code in np.flatnonzero(row)])
+            for codes, row in zip(combinations, seen, strict=True)
+        ]
+        known = {keys: at for at, keys in enumerate(_keys(by, combinations))}
+
+        def locate(columns: Columns, n_rows: int) -> Ints:
+            by = [columns[name].labels_or_blanks() for name in self.columns]
+            group, combinations = combine(by, n_rows)
+            return np.array([known.get(keys, -1) for keys in _keys(by, combinations)], int)[group]
+
+        return Options(self.columns, menus, locate)
+
+    def doubts(self, columns: Columns, given: Labels, earlier: Sequence[Labels], others: Sequence[Labels]) -> list[str]:
+        """Notes on signs that the options also depend on an `earlier` treatment, or on one of the `others`."""
+        grouped = [columns[name].labels_or_blanks() for name in self.columns]
+        notes = _check_absences(given, self, grouped, earlier, others) if self.checked else []
+        splits = [grouped, *([labels] for labels in (*earlier, *others))]
+        return notes + _strays(given, splits, columns[given.column].rows)
 
 
 @dataclass(frozen=True)
@@ -33,7 +83,7 @@ class _Absence:
     """How many pairs of a group and a label were looked at."""
 
 
-def check_absences(
+def _check_absences(
     given: Labels, grouping: Grouping, grouped: Sequence[Labels], earlier: Sequence[Labels], others: Sequence[Labels]
 ) -> list[str]:
     """Refuse a label that is absent far beyond chance from a group, and return a note on a less striking absence.
@@ -41,8 +91,6 @@ def check_absences(
     The groups are those of an `earlier` treatment or of one of the two-valued `others`, within those of `grouped`,
     the columns of the grouping. `given` is blank for those who were not randomized.
     """
-    if not grouping.checked:
-        return []
     settled = {fold(name) for name in (*grouping.columns, *grouping.unrelated)}
     randomized = given.codes >= 0
 
@@ -63,7 +111,7 @@ def check_absences(
     return []
 
 
-def strays(given: Labels, splits: Sequence[Sequence[Labels]], rows: "pd.Index[Any]") -> list[str]:
+def _strays(given: Labels, splits: Sequence[Sequence[Labels]], rows: "pd.Index[Any]") -> list[str]:
     """Notes on a label that a group got once or twice in place of often. One slip would otherwise hide an absence."""
     notes = []
     for by in splits:
@@ -72,7 +120,7 @@ def strays(given: Labels, splits: Sequence[Sequence[Labels]], rows: "pd.Index[An
         expected = np.outer(counts.sum(1), counts.sum(0)) / max(counts.sum(), 1)
         for at, label in np.argwhere((counts > 0) & (counts <= RARE) & (expected >= OFTEN)):
             notes.append(
-                f"Of the {counts[at].sum():,} for whom {describe(by, combinations[at])}, {given.column} is "
+                f"Of the {counts[at].sum():,} for whom {_describe(by, combinations[at])}, {given.column} is "
                 f"{given.names[label]!r} only in {name_rows(rows[(group == at) & (given.codes == label)])}, yet it "
                 "counts as open to them all. If it was not, correct or remove those rows."
             )
@@ -108,7 +156,7 @@ def _absence(given: Labels, by: Sequence[Labels], stratum: Ints, more: Sequence[
     at, label = np.unravel_index(np.where(empty, log_chance, np.inf).argmin(), empty.shape)
     words = (
         f"{given.column} is never {given.names[label]!r} for the {size[at, 0]:,} participants for whom "
-        f"{describe([*by, *more], combinations[at])}, but is for {totals[at, label]:,} of {outside[at, 0]:,} others"
+        f"{_describe([*by, *more], combinations[at])}, but is for {totals[at, label]:,} of {outside[at, 0]:,} others"
     )
     return _Absence(more, words, math.exp(log_chance[at, label]), counts.size)
 
@@ -129,3 +177,17 @@ def _remedy(treatment: str, grouping: Grouping, found: Sequence[_Absence]) -> st
         "means that no treatment was assigned, name it with --not-randomized. If everyone there could have been given "
         f"any label, pass --options-by {unrelated}"
     )
+
+
+def _describe(by: Sequence[Labels], codes: Sequence[int]) -> str:
+    """A combination of labels, in words."""
+    pairs = zip(by, codes, strict=True)
+    return " and ".join(f"{labels.column} is {labels.names[code] if code >= 0 else 'blank'}" for labels, code in pairs)
+
+
+def _keys(by: Sequence[Labels], combinations: Sequence[Sequence[int]]) -> list[tuple[object, ...]]:
+    """The combinations, in terms that hold in any table."""
+    return [
+        tuple(labels.keys[code] if code >= 0 else None for labels, code in zip(by, codes, strict=True))
+        for codes in combinations
+    ]
