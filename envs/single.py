@@ -10,8 +10,8 @@ import numpy as np
 from hardcmdp import checks
 from hardcmdp.envs.base import METADATA, BaseEnv, ResetNeeded
 from hardcmdp.envs.exact.dynamics import feasible
+from hardcmdp.envs.exact.rows import Move, Row
 
-CACHED_ROWS = 4096
 BUFFER = 256
 """Random numbers and episodes' beginnings are drawn this many at a time, which is what makes a step cheap."""
 
@@ -44,12 +44,11 @@ class Env(BaseEnv, gymnasium.Env[Any, Any]):
         self.observation_space = self._view.space
         self.action_space = gymnasium.spaces.Discrete(self.construction.n_actions)
         self._step = self._horizon = self.construction.horizon
-        self._cached = self.construction.planner.tabular
         self._masked = (
             self.construction.open_actions(self.construction.draw_start(1, np.random.default_rng(0))) is not None
         )
         self._context: Any = None
-        self._rows: dict[Any, tuple[list[float], list[Any], float]] = {}
+        self._rows = self.construction.planner.rows()
         self._source: np.random.Generator | None = None
         self._uniforms: list[float] = []
         self._beginnings: list[Any] = []
@@ -80,7 +79,7 @@ class Env(BaseEnv, gymnasium.Env[Any, Any]):
         key = self._context, self._step, self._state, action
         if self._view.remembers:
             key += (self._seen.tobytes(),)  # type: ignore[assignment]
-        edges, results, noise = (self._cached and self._rows.get(key)) or self._row(key, action)
+        edges, results, noise = self._rows.get(key) or self._row(key, action)
         if not self._uniforms:
             self._uniforms = self.np_random.random(BUFFER).tolist()
         self._state, reward, self._seen = results[bisect(edges, self._uniforms.pop())]
@@ -99,11 +98,8 @@ class Env(BaseEnv, gymnasium.Env[Any, Any]):
     def _info(self) -> dict[str, Any]:
         return {"action_mask": np.asarray(self.construction.open_actions(np.array(self._state)), np.int8)}
 
-    def _row(self, key: Any, action: int) -> tuple[list[float], list[Any], float]:
-        """Where each outcome's share of [0, 1) ends, each outcome's (state, reward, observation), and the noise.
-
-        Where no state is met twice there is nothing to keep, and the row holds one outcome, already drawn.
-        """
+    def _row(self, key: Any, action: int) -> Row:
+        """What can follow the action. Each outcome's result is its (state, reward, observation)."""
         if not 0 <= action < self.construction.n_actions:
             raise self._invalid(action)
         context, variant, state, taken = (np.array([x]) for x in (self._context, self._variant, self._state, action))
@@ -114,11 +110,4 @@ class Env(BaseEnv, gymnasium.Env[Any, Any]):
             seen = self._view.observe(context, self._step + 1, following, self._seen[None], taken)[0]
             return following[0].tolist(), float(np.sum(reward)), seen
 
-        if not self._cached:
-            return [], [result(*self.construction.draw_outcome(variant, self._step, state, taken, self.np_random))], 0
-        law = [outcome for outcome in self.construction.outcomes(variant, state, taken) if np.all(outcome[0] > 0)]
-        edges = np.cumsum([np.sum(chance) for chance, _, _ in law])[:-1].tolist()
-        if len(self._rows) == CACHED_ROWS:
-            self._rows.clear()
-        self._rows[key] = edges, [result(*outcome[1:]) for outcome in law], float(self.construction.noise(self._step))
-        return self._rows[key]
+        return self._rows.make(key, self.construction, Move(variant, self._step, state, taken), result, self.np_random)

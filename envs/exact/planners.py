@@ -14,6 +14,7 @@ from hardcmdp.envs.exact.flow import evaluate_on_table
 from hardcmdp.envs.exact.greedy import largest
 from hardcmdp.envs.exact.kernel import checked_outcomes, kernel_of, reachable
 from hardcmdp.envs.exact.plan import count_paths, plan_each, plan_paths, plan_table
+from hardcmdp.envs.exact.rows import DrawnRows, KeptRows
 
 
 class NoTable(checks.UsageError):
@@ -23,6 +24,8 @@ class NoTable(checks.UsageError):
 class Planner(Aspect[Dynamics]):
     tabular: ClassVar[bool] = False
     """Whether the kernel is a table, so that data can be counted."""
+    rows: ClassVar[type[DrawnRows | KeptRows]] = DrawnRows
+    """How a single environment finds what follows a step."""
 
     def need_table(self, reason: str, remedy: str = "") -> None:
         """Refuse a problem whose kernel is no table, for a reason that begins the message."""
@@ -76,6 +79,7 @@ class TablePlanner(Planner):
     """States and variants are numbered."""
 
     tabular = True
+    rows = KeptRows
 
     def need_table(self, reason: str, remedy: str = "") -> None:
         pass

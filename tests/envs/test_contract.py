@@ -262,7 +262,7 @@ def test_a_tree_of_depth_50_steps_in_constant_memory(encoding):
 
 
 def test_the_cache_of_rows_is_bounded(monkeypatch):
-    monkeypatch.setattr("hardcmdp.envs.single.CACHED_ROWS", 16)
+    monkeypatch.setattr("hardcmdp.envs.exact.rows.CACHED_ROWS", 16)
     env = gym.make("HardCMDP/Tree-v0", horizon=20)
     play(env, 200, seed=0)
     assert len(env.unwrapped._rows) <= 16
