@@ -28,8 +28,8 @@ def find(problem: Any) -> Any:
         return loading.load(problem)
     if source:
         loading.members(source, problem)
-    known = {key.removeprefix(f"{registry.NAMESPACE}/"): value for key, value in registry.added().items()}
-    known = registry.CONSTRUCTIONS | registry.FILE | known
+    added = {key.removeprefix(f"{registry.NAMESPACE}/"): value for key, value in registry.added().items()}
+    known = registry.IDS | added
     return find(known[checks.choice("environment", name.removeprefix(f"{registry.NAMESPACE}/"), known)])
 
 

@@ -9,5 +9,5 @@ __version__ = "1.2.0"
 # Importing the package only registers the ids. The API, listed in __init__.pyi, loads on first use.
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
-for _name, _construction in (_registry.CONSTRUCTIONS | _registry.FILE).items():
+for _name, _construction in _registry.IDS.items():
     _registry.register(f"{_registry.NAMESPACE}/{_name}", _construction)

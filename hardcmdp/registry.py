@@ -6,8 +6,6 @@ import gymnasium
 
 NAMESPACE = "HardCMDP"
 ENTRY_POINT = "hardcmdp.envs.single:Env"
-FILE = {"File-v0": "hardcmdp.envs.catalogue:from_file"}
-"""The id under which `gym.make` opens a design or a saved instance at `path`, or else an example design."""
 CONSTRUCTIONS = {
     "Tree-v0": "hardcmdp.envs.cmdps.trees:Tree",
     "Derangement-v0": "hardcmdp.envs.cmdps.trees:Derangement",
@@ -37,6 +35,8 @@ CONSTRUCTIONS = {
     "Smart-v0": "hardcmdp.envs.trials.smart:Smart",
     "RandomTrial-v0": "hardcmdp.envs.trials.enumerated:RandomTrial",
 }
+IDS = CONSTRUCTIONS | {"File-v0": "hardcmdp.envs.catalogue:from_file"}
+"""All that we register. File-v0 opens a design or a saved instance at `path`, or else an example design."""
 FROM_THE_PAPER = {
     *("Tree-v0", "Derangement-v0", "NeedleTree-v0", "PermutationTree-v0", "IndependentTree-v0"),
     *("PermutationBandit-v0", "FirstRoundBandit-v0", "Shattered-v0"),
@@ -66,6 +66,6 @@ def register(env_id: str, construction: Any) -> None:
 
 def added() -> dict[str, Any]:
     """What users have registered, by id."""
-    ours = {f"{NAMESPACE}/{name}" for name in CONSTRUCTIONS | FILE}
+    ours = {f"{NAMESPACE}/{name}" for name in IDS}
     specs = (spec for spec in gymnasium.registry.values() if spec.entry_point == ENTRY_POINT)
     return {spec.id: spec.kwargs["construction"] for spec in specs if spec.id not in ours}
