@@ -30,23 +30,23 @@ class Pinned(NamedTuple):
 
 def encoded(construction: Construction, model: Any = None) -> bytes:
     """Write the .npz file's content: each array under its name, and the other parameters and the model as JSON."""
-    inner = construction.authored()
+    kind, definition = type(construction.authored()), construction.definition()
     names = {path: name for name, path in KINDS.items()}
-    if (name := names.get(f"{type(inner).__module__}:{type(inner).__name__}")) is None:
+    if (name := names.get(f"{kind.__module__}:{kind.__name__}")) is None:
         raise checks.UsageError(
-            f"{type(inner).__name__} is your own code, which a saved instance cannot hold. Leave out --out, and give "
+            f"{kind.__name__} is your own code, which a saved instance cannot hold. Leave out --out, and give "
             "the parameters found with --set"
         )
     arrays: dict[str, Any] = {}
-    others = {}
-    for key, value in inner.definition().items():
+    others, hidden = {}, definition.pop("hidden", False)
+    for key, value in definition.items():
         if isinstance(value, np.ndarray):
             arrays[key] = value
         elif isinstance(value, tuple) and value and isinstance(value[0], np.ndarray):
             arrays |= {f"{key}.{stage}": table for stage, table in enumerate(value)}
         else:
             others[key] = value
-    arrays |= {"format": FORMAT, "problem": name, "hidden": inner is not construction}
+    arrays |= {"format": FORMAT, "problem": name, "hidden": hidden}
     arrays |= {"parameters": json.dumps(others), "model": json.dumps(np.asarray(model).tolist())}
     np.savez_compressed(content := io.BytesIO(), **arrays)
     return content.getvalue()
