@@ -38,13 +38,28 @@ def is_file(problem: Any) -> bool:
 
 
 def from_file(path: Any = None, **parameters: Any) -> saved.Pinned:
-    """Open the file that the id File-v0 is given, or else the example design."""
+    """What the id File-v0 stands for."""
+    return saved.Pinned(*instantiate(_file(path), parameters))
+
+
+def _file(path: Any) -> Construction | saved.Pinned:
+    """Read the file that the id File-v0 is given, or else the example design."""
     if path is None:
         with resources.as_file(resources.files("hardcmdp.envs") / "example.toml") as example:
-            return from_file(example, **parameters)
+            return saved.read(example)
     if not is_file(path):
         raise checks.UsageError(f"path must name a design's .toml file or an instance's .npz file, not {path!r:.80}")
-    return saved.Pinned(*instantiate(path, parameters))
+    return saved.read(Path(path))
+
+
+def opened(problem: Any, parameters: Mapping[str, Any]) -> tuple[Any, dict[str, Any]]:
+    """The same problem and parameters, with no file left to read: `path` is gone, and a saved model is among them."""
+    found, own = find(problem), dict(parameters)
+    if found == from_file:
+        found = _file(own.pop("path", None))
+    if isinstance(found, saved.Pinned):
+        own.setdefault("model", found.model)
+    return unpinned(found), own
 
 
 def portable(problem: Any) -> Any:
@@ -98,11 +113,7 @@ def instantiate(problem: Any, parameters: Mapping[str, Any]) -> tuple[Constructi
 
     A RandomTrial's `model` is its own parameter.
     """
-    found, own = find(problem), dict(parameters)
-    if found == from_file:
-        return from_file(**own)
-    if isinstance(found, saved.Pinned):
-        own.setdefault("model", found.model)
+    found, own = opened(problem, parameters)
     model = None if accepts(found, "model") else own.pop("model", None)
     return construct(found, **own), model
 

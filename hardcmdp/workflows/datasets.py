@@ -15,7 +15,7 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
 from hardcmdp import checks, files, registry
-from hardcmdp.envs import catalogue, saved
+from hardcmdp.envs import catalogue
 from hardcmdp.envs.defining.construction import Construction
 from hardcmdp.envs.exact import Uniform
 from hardcmdp.envs.sampling import Batch
@@ -29,9 +29,8 @@ def create(batch: Batch, name: str, env: Any, params: Mapping[str, Any]) -> None
     checks.extra("h5py", "minari")
     if not re.fullmatch(r"([-\w]{2,}/)*[-\w]+-v\d+", name):
         raise checks.UsageError(f"a Minari dataset's id looks like hardcmdp/tree-v0, not {name!r}")
-    construction, model, _ = catalogue.as_made(env, params)
-    if isinstance(found := catalogue.find(env), saved.Pinned):
-        params = {"model": found.model, **params}
+    found, params = catalogue.opened(env, params)
+    construction, model, _ = catalogue.as_made(found, params)
     spec, scores = _spec(construction, env, params), _scores(construction, model)
     seen = np.concatenate([batch.observations, batch.next_observations[:, -1:]], axis=1)
     last = np.arange(construction.horizon) == construction.horizon - 1

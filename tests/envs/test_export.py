@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import hardcmdp
+from hardcmdp.envs import saved
 
 
 def test_a_csv_holds_each_step(tmp_path):
@@ -111,6 +112,17 @@ def test_minari_recovers_the_same_problem_from_another_folder(tmp_path, monkeypa
         batch = hardcmdp.sample(env, 2, params=params, minari="test-v0")
     recovered = minari.load_dataset("test-v0").recover_environment().unwrapped.construction
     assert (recovered.horizon, recovered.identity()) == (3, batch.construction.identity())
+
+
+def test_minari_recovers_an_instance_opened_by_the_id_of_files(tmp_path, monkeypatch):
+    minari = pytest.importorskip("minari")
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path / "datasets"))
+    tree = hardcmdp.construct("Tree-v0", horizon=3)
+    (path := tmp_path / "tree.npz").write_bytes(saved.encoded(tree, 2))
+    hardcmdp.sample("File-v0", 2, params={"path": str(path)}, minari="test-v0")
+    path.unlink()
+    recovered = minari.load_dataset("test-v0").recover_environment().unwrapped
+    assert (recovered.construction.identity(), recovered._model) == (tree.identity(), 2)
 
 
 def test_minaris_scores_are_exact_and_an_interrupted_write_can_be_repeated(tmp_path, monkeypatch):
