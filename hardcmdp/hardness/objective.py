@@ -16,6 +16,7 @@ from hardcmdp.arrays import Floats
 from hardcmdp.estimating.curve import Tally
 from hardcmdp.parallel.workers import Workers
 from hardcmdp.running import runs
+from hardcmdp.running.experiment import Experiment
 from hardcmdp.running.grading import Grader, Membership
 from hardcmdp.running.guard import LearnerError
 from hardcmdp.running.setting import Setting
@@ -70,13 +71,17 @@ class Objective:
     max_concentratability: float | None
     softened: bool = False
 
+    def experiment(self, parameters: Mapping[str, Any]) -> Experiment:
+        """The experiment on the problem whose free parameters have these values."""
+        return replace(self.setting, params={**self.setting.params, **parameters}).experiment()
+
     def evaluate(self, size: int, seed: int, problems: Sequence[Mapping[str, Any]]) -> list[Evaluation]:
         """Make `trials` runs at one size on each problem, which is given by the values of its free parameters."""
         return [self._evaluate(parameters, size, seed) for parameters in problems]
 
     def _evaluate(self, parameters: Mapping[str, Any], size: int, seed: int) -> Evaluation:
         try:
-            experiment = replace(self.setting, params={**self.setting.params, **parameters}).experiment()
+            experiment = self.experiment(parameters)
             first, last = GUIDES.get(kind := type(experiment.grader), (kind, kind))
             experiment = replace(experiment, grader=(last if self.softened else first)(**vars(experiment.grader)))
             if (cap := self.max_concentratability) is not None:

@@ -16,9 +16,11 @@ from hardcmdp.hardness.space import space_for
 from hardcmdp.parallel import progress as bars
 from hardcmdp.parallel.workers import Workers
 from hardcmdp.running import runs
-from hardcmdp.running.feeds import Feed, Queries
 from hardcmdp.running.setting import Setting
-from hardcmdp.workflows.measure import measure
+from hardcmdp.workflows.measure import measured
+
+CHEAP = 10**5
+"""A feed that by default allows this many runs, times δ, is one whose runs cost little at any m."""
 
 
 def hardest(
@@ -92,22 +94,21 @@ def hardest(
     """
     for key in settings:
         checks.choice("argument of hardest", key, list(Setting.__dataclass_fields__)[2:])
-    settings = {key: value for key, value in settings.items() if value is not None}
     env, seed, pool = catalogue.portable(env), checks.seed("seed", seed), Workers(jobs, scheduler)
-    given = Setting(env, learner, **settings).experiment()
-    settings["epsilon"] = given.grader.epsilon
-    space, goal = (
-        space_for(given.construction)(given.construction, vary),
-        runs.goal(given, delta, precision, min_samples, max_samples, max_runs),
-    )
+    setting = Setting(env, learner, **{key: value for key, value in settings.items() if value is not None})
+    given = setting.experiment()
+    setting = replace(setting, epsilon=given.grader.epsilon)
+    space = space_for(given.construction)(given.construction, vary)
+    limits = delta, precision, min_samples, max_samples, max_runs
+    goal = runs.goal(given, *limits)
     sizes = (max(goal.min_samples, 1), goal.max_samples)
     if at is not None:
         sizes = (at := checks.integer("at", at, 0, given.feed.limit())), at
-    on_counts = type(given.feed) in (Feed, Queries)
+    cheap = given.feed.caps()[1] >= CHEAP
     if trials is None:
-        trials = math.ceil((40 if on_counts else 10 if given.learner.vectorised else 3) / delta)
+        trials = math.ceil((40 if cheap else 10 if given.learner.vectorised else 3) / delta)
     trials = checks.integer("trials", trials, 1, 10**6)
-    usual = round((1000 if on_counts else 250) * space.dimension**0.5)
+    usual = round((1000 if cheap else 250) * space.dimension**0.5)
     budget = checks.integer("budget", usual if budget is None else budget, POPULATION)
     if max_concentratability is not None:
         checks.real("max_concentratability", max_concentratability, 1, ends="[)")
@@ -118,7 +119,7 @@ def hardest(
         files.check_writable(Path(out))
         saved.encoded(given.construction)
 
-    objective = Objective(Setting(env, learner, **settings), trials, delta, at, max_concentratability)
+    objective = Objective(setting, trials, delta, at, max_concentratability)
     interrupted = False
     with pool, bars.bar(progress, budget - budget % POPULATION) as show:
         search = Search(objective, space, sizes, budget, seed, pool, show)
@@ -129,21 +130,17 @@ def hardest(
                 raise
             found, interrupted = search.best().parameters, True
 
-    settings["params"] = {**settings.get("params", {}), **found}
-    winner = Setting(env, learner, **settings).experiment()
+    winner = objective.experiment(found)
     arguments: dict[str, Any] = {"vary": vary, "at": at, "budget": budget, "trials": trials}
     arguments |= {"max_concentratability": max_concentratability}
     result = Hardest(found, None, winner.construction, search.tried, arguments, winner.truth.model, interrupted)
     unsaved = _save(result, out)
 
-    if at is None:
-        settings |= {"min_samples": min_samples, "max_samples": max_samples, "max_runs": max_runs}
-    else:
-        settings |= {"at": [at], "trials": 100 * trials}
-    settings |= {"precision": precision, "delta": delta, "seed": seed, "jobs": jobs, "scheduler": scheduler}
     if not interrupted:
         try:
-            result = replace(result, measurement=measure(env, learner, **settings, progress=progress))
+            plan = runs.goal(winner, *limits) if at is None else runs.fixed(winner, [at], 100 * trials)
+            measurement = measured(winner, plan, delta, seed, setting.options, Workers(jobs, scheduler), progress)
+            result = replace(result, measurement=measurement)
         except KeyboardInterrupt as stop:
             result = replace(result, measurement=getattr(stop, "found", None), interrupted=True)
     if unsaved:

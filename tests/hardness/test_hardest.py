@@ -215,7 +215,7 @@ def test_an_out_that_fails_late_leaves_the_result(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(
     ("owner", "name", "call"),
-    [(Search, "_evaluate", 2), (Search, "_generation", 2), (Search, "_select", 1), (workflow, "measure", 1)],
+    [(Search, "_evaluate", 2), (Search, "_generation", 2), (Search, "_select", 1), (workflow, "measured", 1)],
     ids=["survey", "generations", "selection", "measurement"],
 )
 def test_ctrl_c_keeps_the_hardest_so_far(tmp_path, monkeypatch, owner, name, call):
