@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from hardcmdp import checks, files
-from hardcmdp.arrays import MAX_ENTRIES, tidy
+from hardcmdp.arrays import MAX_ENTRIES, Bools, tidy
 from hardcmdp.data import Data
 from hardcmdp.envs import catalogue
 from hardcmdp.envs.defining.trial import Trial
@@ -86,27 +86,24 @@ def sample(
         raise checks.UsageError(f"all {count:,} participants dropped out. Draw more, or lower the design's dropout")
     if minari is not None:
         datasets.create(batch, minari, env, params or {})
+    last = np.arange(construction.horizon) == construction.horizon - 1
+    terminals = np.broadcast_to(last & source.trajectories, batch.actions.shape)
     if out is not None and suffix == ".npz":
-        files.write(Path(out), _npz(batch))
+        files.write(Path(out), _npz(batch, terminals))
     elif out is not None:
-        table = _wide(drawn) if wide else _long(batch, view)
+        table = _wide(drawn) if wide else _long(batch, terminals, view)
         files.write(Path(out), table.to_csv(index=False, lineterminator="\n"))
     return batch
 
 
-def _terminals(batch: Batch) -> Any:
-    last = (np.arange(batch.actions.shape[1]) == batch.actions.shape[1] - 1) & (batch.data != "iid")
-    return np.broadcast_to(last, batch.actions.shape)
-
-
-def _long(batch: Batch, view: View) -> pd.DataFrame:
+def _long(batch: Batch, terminals: Bools, view: View) -> pd.DataFrame:
     columns = {
         "episode": np.indices(batch.actions.shape)[0],
         **{name: batch.observations[..., entry] for entry, name in enumerate(view.names)},
         "action": batch.actions,
         "reward": batch.rewards,
         **{f"next_{name}": batch.next_observations[..., entry] for entry, name in enumerate(view.names)},
-        "terminated": _terminals(batch).astype(int),
+        "terminated": terminals.astype(int),
     }
     return pd.DataFrame({name: tidy(column.ravel()) for name, column in columns.items()})
 
@@ -116,14 +113,14 @@ def _wide(drawn: Episodes[Trial]) -> pd.DataFrame:
     return pd.DataFrame(drawn.construction.recorded(steps, drawn.attended[0]))
 
 
-def _npz(batch: Batch) -> bytes:
+def _npz(batch: Batch, terminals: Bools) -> bytes:
     content = io.BytesIO()
     np.savez_compressed(
         content,
         observations=batch.observations.reshape(batch.actions.size, -1),
         actions=batch.actions.ravel(),
         rewards=batch.rewards.ravel(),
-        terminals=_terminals(batch).ravel().astype(np.float32),
+        terminals=terminals.ravel().astype(np.float32),
         action_size=batch.construction.n_actions,
     )
     return content.getvalue()
