@@ -15,8 +15,7 @@ from hardcmdp.checks import UsageError
 from hardcmdp.cli import options as flags
 from hardcmdp.cli.benchmark import benchmark, leaderboard
 from hardcmdp.cli.fit import WithContrasts, fit
-from hardcmdp.cli.floor import floor
-from hardcmdp.cli.measuring import check_plot, compare, hardest, measure
+from hardcmdp.cli.measuring import check_plot, compare, floor, hardest, measure
 from hardcmdp.cli.power import power
 from hardcmdp.data import SHAPES
 

@@ -19,6 +19,18 @@ def measure(env: flags.EnvName, learner: flags.Learner, **shared: Any) -> None:
     answer(hardcmdp.measure, locals())
 
 
+@flags.taking("params", *flags.DATA, *flags.GRADE, *flags.SEARCH, *flags.FIXED, *flags.WORK)
+def floor(
+    env: flags.EnvName,
+    proper: Annotated[
+        bool, Option("--proper", help="Only for learners that return PLAN in a model of the class.")
+    ] = False,
+    **shared: Any,
+) -> None:
+    """Measure the floor: the fewest samples with which any learner at all could succeed."""
+    answer(hardcmdp.floor, locals())
+
+
 @flags.taking("params", "options", *flags.DATA, *flags.GRADE, *flags.SEARCH, *flags.FIXED, *flags.WORK)
 def compare(
     env: flags.EnvName,
