@@ -62,9 +62,7 @@ def _build(learner: Any, options: Mapping[str, Any], construction: Construction,
         if "." in learner:
             raise checks.UsageError(f"name the learner as module:Class or file.py:Class, with a colon, not {learner!r}")
         learner = LEARNERS[checks.choice("learner", learner, LEARNERS)]
-    if isinstance(learner, str) and learner.startswith("stable_baselines3"):
-        checks.extra("stable_baselines3", "sb3")
-    found: Any = loading.load(learner) if isinstance(learner, str) else learner
+    found = loaded(learner)
     kind = found if isinstance(found, type) else type(found)
     libraries = {base.__module__.partition(".")[0] for base in kind.__mro__}
 
@@ -79,6 +77,15 @@ def _build(learner: Any, options: Mapping[str, Any], construction: Construction,
     elif options:
         raise checks.UsageError(f"options go to a learner's class, and this {kind.__name__} is already made")
     return found if isinstance(found, Learner) else _users(found, question)
+
+
+def loaded(learner: Any) -> Any:
+    """What a "module:Class" or a "file.py:Class" names. Anything else is kept."""
+    if not isinstance(learner, str):
+        return learner
+    if learner.startswith("stable_baselines3"):
+        checks.extra("stable_baselines3", "sb3")
+    return loading.load(learner) if ":" in learner else learner
 
 
 def takes(learner: Any, option: str) -> bool:

@@ -10,7 +10,8 @@ from pathlib import Path
 from types import CodeType
 from typing import Any, NamedTuple, Self
 
-from hardcmdp import checks, loading
+from hardcmdp import checks
+from hardcmdp.algorithms import catalogue
 from hardcmdp.algorithms.adapters.isolation import is_users_own
 from hardcmdp.algorithms.learner import Learner, Misfit
 from hardcmdp.benchmarking.suite import Task
@@ -44,14 +45,11 @@ class Entrant:
     @classmethod
     def of(cls, learner: Any, options: Mapping[str, Any] | None, **settings: Any) -> Self:
         """A user's file is run once, so that every task gets the same learner."""
-        if isinstance(learner, str) and learner.startswith("stable_baselines3"):
-            checks.extra("stable_baselines3", "sb3")
         if isinstance(learner, str) and learner == "floor":
             raise checks.UsageError(
                 "the floor is what overheads are measured against. The learner that meets it is bayes"
             )
-        named = isinstance(learner, str) and ":" in learner
-        return cls(loading.load(learner) if named else learner, options or {}, **settings)
+        return cls(catalogue.loaded(learner), options or {}, **settings)
 
     @property
     def name(self) -> str:
