@@ -2,14 +2,13 @@
 
 import math
 import os
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from hardcmdp import __version__
-from hardcmdp.benchmarking import figure, overheads, standings
-from hardcmdp.benchmarking.standings import Entry, Standing, Table
+from hardcmdp.benchmarking import figure, overheads
+from hardcmdp.benchmarking.standings import Standing, Table
 from hardcmdp.benchmarking.suite import Suite
 from hardcmdp.layout import columns
 from hardcmdp.reporting import pages, style
@@ -34,10 +33,6 @@ class Leaderboard(Displayed):
     quick: bool
     _suite: Suite
     _tables: tuple[Table, ...]
-
-    @classmethod
-    def of(cls, suite: Suite, entries: Sequence[Entry], tracks: Sequence[str], quick: bool) -> "Leaderboard":
-        return cls(quick, suite, tuple(standings.table(suite, track, entries, quick) for track in tracks))
 
     def to_dict(self) -> dict[str, Any]:
         """Return what `--json` prints."""

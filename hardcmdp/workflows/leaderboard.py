@@ -11,7 +11,7 @@ from hardcmdp.benchmarking import baselines, reading
 from hardcmdp.benchmarking import suite as suites
 from hardcmdp.benchmarking.board import Leaderboard
 from hardcmdp.benchmarking.result import Benchmark, printable, shown_name
-from hardcmdp.benchmarking.standings import Entry
+from hardcmdp.benchmarking.standings import Entry, table
 
 
 def leaderboard(
@@ -43,7 +43,8 @@ def leaderboard(
         tracks = [name for name in tracks if any(name in one.result.tracks for one in given)]
     stored = [Entry(result.learner, result, stored=True) for result in baselines.stored(frozen.name)]
     quick = checks.flag("quick", quick) or any(one.result.quick for one in given)
-    return Leaderboard.of(frozen, _named_apart(stored, given), tracks, quick)
+    entries = _named_apart(stored, given)
+    return Leaderboard(quick, frozen, tuple(table(frozen, name, entries, quick) for name in tracks))
 
 
 def _entry(given: Any, place: int, suite: str) -> Entry:
