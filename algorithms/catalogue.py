@@ -90,9 +90,7 @@ def loaded(learner: Any) -> Any:
 
 def takes(learner: Any, option: str) -> bool:
     """Whether the learner, as `build` takes it, has the option."""
-    found: Any = (
-        (loading.load(learner) if ":" in learner else LEARNERS.get(learner)) if isinstance(learner, str) else learner
-    )
+    found = loaded(LEARNERS.get(learner, learner) if isinstance(learner, str) else learner)
     if not isinstance(found, type):
         return hasattr(found, "get_params") and option in found.get_params()
     parameters = inspect.signature(found).parameters

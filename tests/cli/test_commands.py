@@ -114,6 +114,7 @@ def test_a_mistake_gets_status_2_and_its_cause(cli, command, message, tmp_path, 
     ("module", "extra", "command"),
     [
         ("stable_baselines3", "sb3", "measure Cue-v0 --learner stable_baselines3:PPO"),
+        ("stable_baselines3", "sb3", "compare Cue-v0 --learner batch-q stable_baselines3:PPO --option n_steps=8"),
         ("distributed", "dask", f"{MEASURE} --scheduler tcp://127.0.0.1:1"),
         ("minari", "minari", "sample Cue-v0 --episodes 1 --minari cue-v0"),
     ],
