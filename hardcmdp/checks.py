@@ -61,6 +61,11 @@ def choice(what: str, value: Any, known: Iterable[str]) -> str:
     raise UsageError(f"unknown {what} {value!r}.{hint} {options}")
 
 
+def several(given: Any) -> list[Any]:
+    """An argument that may be one thing or several, as a list. Text is one thing."""
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+
+
 def array(name: str, value: Any, shape: tuple[int, ...] | None = None) -> Floats:
     """The value as a new array of finite numbers, of the given shape."""
     try:

@@ -78,8 +78,9 @@ class Suite:
 
     def named_tracks(self, tracks: str | Iterable[str] | None) -> list[str]:
         """One track or several, checked and in the suite's order. None stands for all."""
-        given = tracks if isinstance(tracks, Iterable) and not isinstance(tracks, str) else [tracks]
-        asked = [] if tracks is None else [checks.choice("track", track, self.tracks) for track in given]
+        asked = (
+            [] if tracks is None else [checks.choice("track", track, self.tracks) for track in checks.several(tracks)]
+        )
         return [track for track in self.tracks if track in asked or not asked]
 
     def select(self, tracks: Iterable[str], quick: bool) -> list[Task]:

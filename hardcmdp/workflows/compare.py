@@ -33,7 +33,7 @@ def compare(
     **settings
         The other arguments of `measure`.
     """
-    given = list(learners) if isinstance(learners, Iterable) and not isinstance(learners, str) else [learners]
+    given = checks.several(learners)
     floors = [ANY] if checks.flag("floor", floor) else []
     if len(given + floors) < 2:
         raise checks.UsageError("compare needs at least two learners, or one and the floor")

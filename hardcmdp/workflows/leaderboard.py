@@ -35,8 +35,8 @@ def leaderboard(
     Leaderboard
     """
     frozen = suites.load(suite)
-    several = isinstance(results, Iterable) and not isinstance(results, str | dict)
-    given = [_entry(one, place, frozen.name) for place, one in enumerate(results if several else [results], 1)]
+    results = [results] if isinstance(results, dict) else checks.several(results)
+    given = [_entry(one, place, frozen.name) for place, one in enumerate(results, 1)]
     given = [one for place, one in enumerate(given) if one.result not in (other.result for other in given[:place])]
     tracks = frozen.named_tracks(track)
     if given and track is None:

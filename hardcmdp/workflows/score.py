@@ -5,7 +5,7 @@ import dataclasses
 import itertools
 import math
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from hardcmdp import checks
@@ -141,9 +141,9 @@ def score(
 
 def _named(envs: Any) -> dict[str, Any]:
     """Give each distinct problem a name of its own: its id or its path, or else its class's name and a number."""
-    several = isinstance(envs, Iterable) and not isinstance(envs, str)
+    given = [] if envs is None else checks.several(envs)
     named: dict[str, Any] = {}
-    for env in (list(envs) if several else [] if envs is None else [envs]) or list(SUITE):
+    for env in given or list(SUITE):
         if isinstance(env, str | os.PathLike):
             name = os.fspath(env)
             short = name.rpartition("/")[2]
