@@ -54,9 +54,8 @@ class Learner:
         """Whether it runs a user's own code, which could keep data from one run for the next."""
         return False
 
-    @property
-    def impartial(self) -> bool:
-        """Whether it is known to favour no model, by its ties or otherwise."""
+    def keeps(self, symmetry: str, source: Source) -> bool:
+        """Whether on these data it favours no model, where relabelling the "contexts" or "actions" swaps them."""
         return not self.guarded
 
     def fresh(self) -> Self:

@@ -26,7 +26,7 @@ def sweep(
 ) -> Sweep:
     params = {"horizon": 3} if worst else {"horizon": 3, "model": 0}
     setting = Setting("NeedleTree-v0", learner, params, LEARNERS[learner], truth="worst", mu=law)
-    label = learner + ", tabular" * (learner == "fqi") + ", worst model" * worst
+    label = ("fqi, tabular" if learner == "fqi" else learner) + (", worst model" if worst else "")
     return Sweep(setting, "mu", RATIOS, claims, label=label, axis=axis, precision=2)
 
 
@@ -44,7 +44,7 @@ def by_c_star(learner: str, c: int, *claims: Rate) -> Sweep:
 
 
 def mixed(learner: str, label: str, **options: Any) -> Sweep:
-    setting = Setting("NeedleTree-v0", learner, {"horizon": 6}, options, truth="worst")
+    setting = Setting("NeedleTree-v0", learner, {"horizon": 6, "model": 0}, options)
     return Sweep(setting, "expert_share", [0, 0.1, 0.3, 0.5, 0.7, 0.9, 1], label=label, precision=2, max_samples=10**6)
 
 
@@ -79,7 +79,8 @@ STUDY = Study(
     "The problem is NeedleTree. In (a) and (b) it has four leaves, of which leaf 0 is the good one, except in the "
     "worst model, whose good leaf is a rare one. In (b), pessimism steepens as C* nears C, since the other leaves then "
     "compete with the good one, which (a) shows to cost a factor of about 6. The series at C = 10⁷ was added after "
-    "seeing that.",
+    "seeing that. In (c), model 0 stands for all: swapping the subtrees along a path turns it, with its expert, into "
+    "any other, and none of these learners reads what other models' experts do.",
     answer="Only for that of the best, C*. At a fixed C*, its m* has exponent {a1.rate} in C, where tabular fitted "
     "Q-iteration's has {a2.rate}. Far below C, its exponent in C* is {b4.rate}. In the worst model C* is C, "
     "and the exponent in C is {a4.rate}, so Theorem 5.2 stands.",

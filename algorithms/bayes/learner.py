@@ -90,8 +90,7 @@ class Bayesian(OnCounts, OnRows):
         table, shape = checks.array("prior", given), (construction.model_class.n_factors, construction.n_models)
         return np.broadcast_to(checks.distribution("prior", table, shape if table.ndim > 1 else shape[1:]), shape)
 
-    @property
-    def impartial(self) -> bool:
+    def keeps(self, symmetry: str, source: Source) -> bool:
         return self.prior is None or (np.ndim(self.prior) > 0 and np.ptp(self.prior) == 0)
 
     @property

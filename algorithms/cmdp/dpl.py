@@ -10,7 +10,7 @@ from hardcmdp.arrays import Floats, Hashes, Ints, derived
 from hardcmdp.envs import exact
 from hardcmdp.envs.defining.cmdp import Contextual
 from hardcmdp.envs.exact import Choosing, Member, ModelSums, Nodes, Policy, PolicyClass, by_model, consensus
-from hardcmdp.envs.sampling import Cells, Counts
+from hardcmdp.envs.sampling import Cells, Counts, Source
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +39,10 @@ class DirectPolicyLearning(Selection):
     @property
     def reads_class(self) -> bool:
         return self.policies == "class"
+
+    def keeps(self, symmetry: str, source: Source) -> bool:
+        """Off its own path each of the class's policies takes the lowest action, so data that stray favour some."""
+        return symmetry == "contexts" or not self.reads_class or source.expert_share == 1
 
     def fingerprint(self, construction: Contextual, step: int, pairs: Ints) -> Hashes:
         if (policies := self._policies(construction)) is None:

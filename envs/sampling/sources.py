@@ -32,6 +32,8 @@ class Source:
     """Whether the data have a law that the learner does not choose."""
     logs_propensities: ClassVar[bool] = False
     """Whether the data say what chance each action had."""
+    expert_share = 0.0
+    """The chance that an action is the expert's."""
 
     @classmethod
     def shaped(cls, construction: Construction, data: Data) -> "Source":
@@ -142,6 +144,7 @@ class Expert(Source):
     """One unit is one trajectory of the expert."""
 
     kind, passive, logs_propensities = "expert", True, True
+    expert_share = 1.0
 
     def problems_mu(self) -> Floats | None:
         return np.asarray(self.construction.mu())

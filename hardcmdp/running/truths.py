@@ -165,5 +165,5 @@ def alike(source: Source, learner: Learner, question: Question) -> bool:
     symmetry = claimed(problem, "symmetry", None)
     return bool(
         problem.n_models == 1
-        or (symmetry and source.keeps(symmetry) and question.keeps(symmetry) and learner.impartial)
+        or (symmetry and source.keeps(symmetry) and question.keeps(symmetry) and learner.keeps(symmetry, source))
     )

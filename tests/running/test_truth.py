@@ -12,6 +12,7 @@ from hardcmdp import ArrayCMDP, ArrayTrial
 from hardcmdp.algorithms.catalogue import LEARNERS
 from hardcmdp.registry import CONSTRUCTIONS
 from hardcmdp.running.setting import Setting
+from hardcmdp.studies import pessimism
 from hardcmdp.studykit import Panel, Rate, Study, Sweep, store
 
 UNEVEN = {"exploration": [0.3, 0.7]}
@@ -141,6 +142,32 @@ def test_an_expert_off_its_path_makes_the_models_unlike():
     worst = hardcmdp.measure("IndependentTree-v0", "dpl", truth="worst", **arguments)
     assert not worst.alike
     assert worst.m_high >= 115
+
+
+@pytest.mark.parametrize("env", ["NeedleTree-v0", "IndependentTree-v0"])
+def test_a_class_of_policies_makes_the_models_unlike_on_random_actions(env):
+    """On the tree of four leaves, the plans of models 0 and 1 differ in one state, and those of 0 and 3 in two."""
+    params, rng = {"horizon": 3} | ({"n_contexts": 1} if env == "IndependentTree-v0" else {}), np.random.default_rng(0)
+    experiment = Setting(env, "dpl", params, expert_share=0).experiment()
+    pinned = [np.full((10_000, 1), model) for model in range(4)]
+    right = [np.sum(experiment.grader.losses(experiment.feed.fit(truth, 20, rng), truth) < 1e-9) for truth in pinned]
+    assert stats.chisquare(right).pvalue < 1e-5
+    assert not experiment.alike
+    assert Setting(env, "dpl", params, {"policies": "tabular"}, expert_share=0).experiment().alike
+    assert Setting(env, "dpl", params, expert_share=1).experiment().alike
+
+
+@pytest.mark.parametrize("sweep", pessimism.MIXED, ids=lambda sweep: sweep.label)
+@pytest.mark.parametrize("share", [0.3, 0.7])
+def test_model_0_stands_for_all_in_the_study_of_mixed_data(sweep, share):
+    experiment, rng = sweep.at(share)[0].experiment(), np.random.default_rng(0)
+    pinned, compared = [np.full((2000, 1), model) for model in (0, 1, 10, 16, 31)], 0
+    for m in (2, 30, 400):
+        right = np.array([np.sum(experiment.grader.losses(experiment.feed.fit(t, m, rng), t) < 1e-9) for t in pinned])
+        if 50 < right.mean() < 1950:
+            compared += 1
+            assert stats.chi2_contingency([right, 2000 - right]).pvalue > 1e-4
+    assert compared
 
 
 def test_a_subclass_an_uneven_law_and_a_guest_are_not_taken_as_alike():
