@@ -77,7 +77,7 @@ def least_squares(features: Floats, targets: Floats, weight: Ints | Floats) -> L
         gram = (weight @ outer.reshape(n_rows, width * width)).reshape(-1, width, width)
         moment = (weight * targets) @ features[0]
     else:
-        weighted = (features * weight[..., None]).mT
+        weighted = (features if np.all(weight == 1) else features * weight[..., None]).mT  # XᵀX takes half the work
         gram, moment = weighted @ features, (weighted @ targets[..., None])[..., 0]
     inverse = pseudo_inverse(gram)
     theta = _times(inverse, moment)
