@@ -103,6 +103,10 @@ class Planning(OnCounts):
     def plan_episode(self, counts: Counts[Any], rng: np.random.Generator) -> ActionValues | Floats | Ints:
         raise NotImplementedError
 
+    def replan(self, plan: Any, counts: Counts[Any], context: Ints, rng: np.random.Generator) -> Any:
+        """Give what `plan_episode` would, after one episode that followed `plan`, in each run's `context` [run]."""
+        return self.plan_episode(counts, rng)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Playing(Learner):

@@ -1,13 +1,14 @@
 """Optimistic value iteration, in the manner of UCBVI (Azar, Osband & Munos, 2017), with a simplified bonus."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from hardcmdp import checks
 from hardcmdp.algorithms.learner import need_rewards_within
 from hardcmdp.algorithms.protocols import Planning
-from hardcmdp.arrays import Floats
+from hardcmdp.arrays import Floats, Ints
 from hardcmdp.envs.defining.cmdp import CMDP
 from hardcmdp.envs.sampling import Counts
 
@@ -29,6 +30,11 @@ class Optimist(Planning):
         for to_go in range(2, counts.construction.horizon + 1):
             q.insert(0, np.minimum(reward + to_go * rarity + counts.next_mean(q[0].max(-1)), to_go))
         return np.stack(q, axis=2)
+
+    def replan(self, plan: Floats, counts: Any, context: Ints, rng: np.random.Generator) -> Floats:
+        """A context's values depend on its own counts alone, so those of the others stand."""
+        plan[np.arange(len(plan)), context] = self.plan_episode(counts.within(context), rng)[:, 0]
+        return plan
 
     def fit_counts(self, counts: Counts[CMDP], rng: np.random.Generator) -> Floats:
         q = [counts.mean_reward]

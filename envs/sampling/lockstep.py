@@ -51,8 +51,8 @@ class Lockstep:
         noise = self._noise.reshape(-1, len(cells.slot), runs).transpose(2, 0, 1)
         return Counts(cells, n, reward + noise / np.maximum(n, 1))
 
-    def play(self, values: ActionValues | Floats) -> Floats:
-        """Play one episode, greedy in the values with ties drawn. Returns [run] that policy's exact regret."""
+    def play(self, values: ActionValues | Floats) -> tuple[Floats, Ints]:
+        """Play one episode, greedy in the values with ties drawn. Returns [run] its exact regret, and its context."""
         problem, rng, runs = self.construction, self.rng, len(self._variant)
         context, start = problem.law_of_contexts.draw(runs, rng), problem.draw_start(runs, rng)
         (q, table), kernel = ActionValues.of(values), self.kernel
@@ -60,7 +60,7 @@ class Lockstep:
         chances, starts = problem.start_law()
         returns, path = _play(q, table, self._variant, *mdp, chances, np.asarray(starts, int), context, start, rng)
         self._record(path)
-        return self._solution.mean_loss(self._optimum - returns)
+        return self._solution.mean_loss(self._optimum - returns), context
 
     def _record(self, path: Ints) -> None:
         np.add.at(self._n.reshape(-1), path.ravel(), 1)
@@ -91,6 +91,11 @@ class Corrected(Lockstep):
 
 class _Tables(Counts[Any]):
     """Counts whose cells are all the transitions, in order and without noise, so that nothing needs adding up."""
+
+    def within(self, context: Ints) -> "_Tables":
+        """The counts of one context [run] in each run, as if it were the only one."""
+        by_context = self.n.reshape(len(context), self.construction.n_contexts, -1)
+        return _Tables(self.cells, by_context[np.arange(len(context)), context, None], self.cell_reward)
 
     @cached_property
     def _by_outcome(self) -> Floats:

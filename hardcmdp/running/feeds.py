@@ -1,6 +1,7 @@
 """How a source's data reach a learner, and what a run then costs. The truth shapes the data, and goes no further."""
 
 import functools
+import itertools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from hardcmdp.algorithms.learner import Learner
-from hardcmdp.algorithms.protocols import as_policy
+from hardcmdp.algorithms.protocols import Planning, as_policy
 from hardcmdp.arrays import MAX_ENTRIES, Bools, Deriving, Floats, Truths, derived
 from hardcmdp.envs.sampling import CountSampler, Lockstep, Simulator, Source, counting, episodes
 from hardcmdp.envs.sampling.lockstep import Corrected
@@ -148,11 +149,9 @@ class Passes(Feed):
 
     def policies(self, truth: Truths, sizes: Sequence[int], rng: np.random.Generator) -> Iterator[tuple[Any, Floats]]:
         game, learner = self.game(self.source.construction, truth, rng), self.learner.fresh()
-        lost, played = np.zeros(len(truth)), 0
+        lost, played, episodes = np.zeros(len(truth)), 0, _episodes(game, learner, rng)
         for m in sizes:
-            for _ in range(m - played):
-                lost = lost + game.play(learner.plan_episode(game.counts(), rng))
-            played = m
+            lost, played = sum(itertools.islice(episodes, m - played), lost), m
             yield as_policy(learner.fit_counts(game.counts(), rng), rng), lost
 
     def block(self, m: int) -> int:
@@ -170,6 +169,15 @@ class Passes(Feed):
     def probe(self, m: int) -> int:
         """The counts of every episode are kept for the check."""
         return min(m, 32)
+
+
+def _episodes(game: Lockstep, learner: Planning, rng: np.random.Generator) -> Iterator[Floats]:
+    """Play one episode after another, and yield the regrets [run] of each."""
+    plan = learner.plan_episode(game.counts(), rng)
+    while True:
+        regrets, context = game.play(plan)
+        yield regrets
+        plan = learner.replan(plan, game.counts(), context, rng)
 
 
 class CorrectedPasses(Passes):

@@ -8,6 +8,7 @@ from scipy import stats
 
 import hardcmdp
 import plain
+from hardcmdp.algorithms.cmdp.ucbvi import Optimist
 from hardcmdp.envs.exact import evaluate
 from hardcmdp.envs.sampling import Lockstep
 
@@ -47,16 +48,29 @@ def test_lockstep_plays_the_kernel_and_grades_exactly(shape, horizon, seed):
     problem = hardcmdp.ArrayCMDP(transitions=moves, rewards=pay, horizon=horizon, bernoulli=True, **laws)
     q, model = rng.random((shape[1], horizon, *shape[2:])), shape[0] - 1
     game = Lockstep(problem, np.full((runs, 1), model), rng)
-    lost, context = game.play(np.broadcast_to(q, (runs, *q.shape))), np.arange(shape[1])
+    (lost, played), context = game.play(np.broadcast_to(q, (runs, *q.shape))), np.arange(shape[1])
     variant = problem.assign(model, context)
     values = evaluate(problem, lambda at: q[at.context, at.step, at.state].argmax(-1), context, context, variant)
     assert lost == pytest.approx(
         (problem.planner.values(np.arange(problem.n_variants))[variant] - values) @ laws["contexts"]
     )
     counts = game.counts()
-    assert (counts.visits.sum((1, 2, 3)) == horizon).all()
+    assert (counts.visits.sum((2, 3)) == horizon * (played[:, None] == context)).all()
     returns = (counts.visits * counts.mean_reward).sum((1, 2, 3))
     assert returns.mean() == pytest.approx(values @ laws["contexts"], abs=5 * stats.sem(returns) + 0.005)
+
+
+@settings(derandomize=True, deadline=None, max_examples=15)
+@given(st.sampled_from(["PermutationTree-v0", "IndependentTree-v0"]), *[st.integers(2, 3)] * 2, st.integers(1, 5))
+def test_ucbvi_replans_as_if_from_nothing(env, n_actions, horizon, runs):
+    problem, rng = hardcmdp.construct(env, n_actions=n_actions, horizon=horizon), np.random.default_rng(runs)
+    game, learner = Lockstep(problem, problem.model_class.draw(runs, rng), rng), Optimist(scale=0.2)
+    plan = first = learner.plan_episode(game.counts(), rng)
+    for _ in range(150):
+        _, context = game.play(plan)
+        plan = learner.replan(plan.copy(), game.counts(), context, rng)
+        assert np.allclose(plan, learner.plan_episode(game.counts(), rng), rtol=1e-13, atol=0)
+    assert (plan != first).any()
 
 
 @pytest.mark.parametrize("env", ["NeedleTree-v0", "IndependentTree-v0"])

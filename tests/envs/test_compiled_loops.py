@@ -96,7 +96,7 @@ def test_lockstep_draws_its_ties_and_grades_the_policy_that_it_played():
     rewards = np.array([0.0, 0.25, 1.0, 0.5]).reshape(1, 1, 1, 4)
     problem = hardcmdp.ArrayCMDP(transitions=np.ones((1, 1, 1, 4, 1)), rewards=rewards, horizon=2)
     game = Lockstep(problem, np.zeros((9000, 1), int), np.random.default_rng(0))
-    lost = game.play(np.broadcast_to([1.0, 1, 1, 0], (9000, 1, 2, 1, 4)))
+    lost, _ = game.play(np.broadcast_to([1.0, 1, 1, 0], (9000, 1, 2, 1, 4)))
     visits = game.counts().visits[:, 0, 0]
     assert lost == pytest.approx(2 - visits @ rewards.ravel())
     assert not visits[:, 3].any()
