@@ -11,7 +11,7 @@ from hardcmdp import checks, loading, registry
 from hardcmdp.envs import saved
 from hardcmdp.envs.defining.construction import Construction
 from hardcmdp.envs.exact import View
-from hardcmdp.envs.trials.hidden import Hidden
+from hardcmdp.envs.trials.hidden import translated
 
 
 def find(problem: Any) -> Any:
@@ -94,9 +94,8 @@ def construct(problem: Any, /, **parameters: Any) -> Construction:
     """
     found = unpinned(find(problem))
     if "hidden" in parameters and not has_parameter(found, "hidden"):
-        hidden = checks.flag("hidden", parameters.pop("hidden"))
-        seen: Any = construct(found, **parameters)
-        return Hidden(cmdp=seen) if hidden else seen
+        hidden = parameters.pop("hidden")
+        return translated(construct(found, **parameters), hidden)
     if isinstance(found, Construction):
         for key in parameters:
             checks.choice(f"parameter of {type(found.authored()).__name__}", key, found.parameters())

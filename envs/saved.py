@@ -9,7 +9,7 @@ import numpy as np
 
 from hardcmdp import checks, files, loading, registry
 from hardcmdp.envs.defining.construction import Construction
-from hardcmdp.envs.trials.hidden import Hidden
+from hardcmdp.envs.trials.hidden import translated
 
 FORMAT = 2
 """Format 1 has no `model`."""
@@ -72,7 +72,7 @@ def read(path: Path) -> Construction | Pinned:
             count = sum(other.startswith(f"{stem}.") for other in arrays)
             parameters[stem] = [arrays[f"{stem}.{stage}"] for stage in range(count)] if dot else arrays[key]
         found = loading.call(loading.load(KINDS[name]), parameters, f"parameter of {name}")
-        construction: Construction = Hidden(cmdp=found) if hidden else found
+        construction = translated(found, hidden)
     except checks.UsageError as error:
         raise checks.UsageError(f"cannot use {path}: {error}") from None
     except (AttributeError, KeyError, TypeError, ValueError):

@@ -10,14 +10,15 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from hardcmdp import checks, files
-from hardcmdp.algorithms.bayes import hedging, posterior
+from hardcmdp.algorithms.bayes import posterior
 from hardcmdp.algorithms.bayes.aim import Aim
+from hardcmdp.algorithms.bayes.decisions import Decisions, decisions_of
 from hardcmdp.algorithms.bayes.gaps import gaps_of
 from hardcmdp.algorithms.protocols import OnCounts, OnRows
 from hardcmdp.arrays import MAX_ENTRIES, TIE, Floats, Hashes, Ints
 from hardcmdp.envs.defining.cmdp import CMDP
 from hardcmdp.envs.defining.targets import Target
-from hardcmdp.envs.exact import Member, Policy, kernel_of
+from hardcmdp.envs.exact import Policy, kernel_of
 from hardcmdp.envs.sampling import Counts, Episodes, Source
 
 MAX_MODELS = 2**12
@@ -77,6 +78,10 @@ class Bayesian(OnCounts, OnRows):
     def aim(self) -> Aim:
         aim: Aim = vars(self)["_aim"]()
         return aim
+
+    @property
+    def decisions(self) -> Decisions:
+        return decisions_of(self.aim, self.proper)
 
     def believing(self, prior: Floats) -> Self:
         """The same learner, with another prior [factor, model]."""
@@ -157,12 +162,8 @@ class Bayes(Bayesian):
 
     def decide(self, posterior: Floats, rng: np.random.Generator) -> Policy:
         posterior = posterior * (1 + TIE / 10 * rng.random(posterior.shape))  # so that ties fall at random
-        if self.aim.enumerated:
-            policy: Policy = self.aim.answers(self.proper).best(self.aim.joint(posterior))
-            return policy
-        if self.proper:
-            return Member(self.aim.construction.model_class.plans, hedging.guesses(self.aim, posterior))
-        return hedging.hedged(self.aim, posterior, rng)
+        policy: Policy = self.decisions.best(posterior, rng)
+        return policy
 
     def _answer_cost(self, construction: Any) -> int:
         return self._policy_entries(construction)

@@ -312,9 +312,13 @@ class Hidden(Trial, Contextual):
 
     def replaced(self, parameters: Mapping[str, Any]) -> Construction:
         own = dict(parameters)
-        hidden = checks.flag("hidden", own.pop("hidden", True))
-        seen: Any = self.cmdp.replaced(own) if own else self.cmdp
-        return Hidden(cmdp=seen) if hidden else seen
+        hidden = own.pop("hidden", True)
+        return translated(self.cmdp.replaced(own) if own else self.cmdp, hidden)
 
     def identity(self) -> str:
         return f"Hidden {self.cmdp.identity()}"
+
+
+def translated(authored: Any, hidden: Any) -> Construction:
+    """The problem that the parameter `hidden` makes of an author's construction."""
+    return Hidden(cmdp=authored) if checks.flag("hidden", hidden) else authored

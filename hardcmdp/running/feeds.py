@@ -1,7 +1,6 @@
 """How a source's data reach a learner, and what a run then costs. The truth shapes the data, and goes no further."""
 
 import functools
-import itertools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -10,7 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from hardcmdp.algorithms.learner import Learner
-from hardcmdp.algorithms.protocols import Planning, as_policy
+from hardcmdp.algorithms.protocols import as_policy
 from hardcmdp.arrays import MAX_ENTRIES, Bools, Deriving, Floats, Truths, derived
 from hardcmdp.envs.sampling import CountSampler, Lockstep, Simulator, Source, counting, episodes
 from hardcmdp.envs.sampling.lockstep import Corrected
@@ -149,9 +148,11 @@ class Passes(Feed):
 
     def policies(self, truth: Truths, sizes: Sequence[int], rng: np.random.Generator) -> Iterator[tuple[Any, Floats]]:
         game, learner = self.game(self.source.construction, truth, rng), self.learner.fresh()
-        lost, played, episodes = np.zeros(len(truth)), 0, _episodes(game, learner, rng)
+        lost, played, regrets = np.zeros(len(truth)), 0, _play(game, learner, rng)
         for m in sizes:
-            lost, played = sum(itertools.islice(episodes, m - played), lost), m
+            for _ in range(m - played):
+                lost = lost + next(regrets)
+            played = m
             yield as_policy(learner.fit_counts(game.counts(), rng), rng), lost
 
     def block(self, m: int) -> int:
@@ -171,7 +172,7 @@ class Passes(Feed):
         return min(m, 32)
 
 
-def _episodes(game: Lockstep, learner: Planning, rng: np.random.Generator) -> Iterator[Floats]:
+def _play(game: Lockstep, learner: Any, rng: np.random.Generator) -> Iterator[Floats]:
     """Play one episode after another, and yield the regrets [run] of each."""
     plan = learner.plan_episode(game.counts(), rng)
     while True:

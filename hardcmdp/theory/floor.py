@@ -10,60 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from hardcmdp.algorithms.bayes import hedging
-from hardcmdp.algorithms.bayes.aim import Aim
 from hardcmdp.algorithms.bayes.gaps import gaps_of
 from hardcmdp.algorithms.bayes.learner import Bayesian
-from hardcmdp.arrays import Bools, Floats, Ints
-from hardcmdp.envs.exact import Policy
-from hardcmdp.theory import products
+from hardcmdp.algorithms.bayes.sets import Sets
+from hardcmdp.arrays import Floats
 
 ANY, PROPER = FLOORS = "floor", "proper floor"
-
-
-@dataclass(frozen=True)
-class Sets(Policy):
-    """The floor's answer in each run. It stands where a learner's policy would, and cannot act."""
-
-    aim: Aim
-    mass: Floats
-    """[run] the set's posterior mass, which is the run's chance of success."""
-    served: Bools
-    """[run] whether some policy is known to serve it."""
-
-    def holds(self, truth: Ints) -> Bools:
-        """[run] whether the set holds the truth [run, factor]."""
-        raise NotImplementedError
-
-    def blame(self, truth: Ints) -> Floats:
-        """[run, factor or 1] how much each factor's true model cost. The search for a hard prior follows this."""
-        return np.asarray(~self.holds(truth)[:, None], float)
-
-
-@dataclass(frozen=True)
-class Members(Sets):
-    members: Bools
-    """[run, model]"""
-
-    def holds(self, truth: Ints) -> Bools:
-        return np.asarray(self.members[np.arange(len(truth)), self.aim.numbers(truth)])
-
-
-@dataclass(frozen=True)
-class Drawn(Sets):
-    """A large product's sets cannot be listed. Its success is drawn, with a chance that no policy can pass."""
-
-    succeeds: Bools
-    """[run]"""
-    posterior: Floats
-    """[run, context, variant]"""
-
-    def holds(self, truth: Ints) -> Bools:
-        return self.succeeds
-
-    def blame(self, truth: Ints) -> Floats:
-        regrets = self.aim.plan_regrets()
-        return np.asarray(regrets[truth, hedging.guesses(self.aim, self.posterior)] - regrets[truth, truth]).clip(0)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,15 +29,7 @@ class Floor(Bayesian):
         return PROPER if self.proper else ANY
 
     def decide(self, posterior: Floats, rng: np.random.Generator) -> Sets:
-        aim = self.aim
-        if aim.enumerated:
-            members, served = aim.answers(self.proper).heaviest(joint := aim.joint(posterior))
-            return Members(aim, np.vecdot(joint, members), served, members)
-        if self.proper:
-            succeeds, served = products.best_plans(aim, posterior, rng)
-            return Drawn(aim, succeeds.astype(float), served, succeeds, posterior)
-        chance = products.product_bound(aim, posterior)
-        return Drawn(aim, chance, np.zeros(len(chance), bool), rng.random(len(chance)) < chance, posterior)
+        return self.decisions.heaviest(posterior, rng)
 
 
 def disagreement(construction: Any) -> float:

@@ -10,9 +10,8 @@ from scipy import stats
 
 import brute
 import hardcmdp
-from hardcmdp.algorithms.bayes import hedging
+from hardcmdp.algorithms.bayes import hedging, products
 from hardcmdp.running.setting import Setting
-from hardcmdp.theory import products
 
 RUNS = 20_000
 
