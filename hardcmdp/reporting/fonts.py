@@ -36,8 +36,8 @@ def _abridged(name: str) -> Path:
     )
     if not path.exists():
         options = subset.Options(notdef_outline=True, glyph_names=True, legacy_kern=True, name_IDs=["*"])
-        options.layout_features, options.layout_scripts = ["kern", "liga"], ["DFLT", "latn"]
-        options.drop_tables += ["FFTM", "MATH"]
+        # The plain table of kerning is enough, and a ligature would make each PDF embed the font once more.
+        options.drop_tables += ["FFTM", "MATH", "GDEF", "GPOS", "GSUB"]
         subsetter = subset.Subsetter(options)
         subsetter.populate(text=CHARACTERS)
         handle, draft = tempfile.mkstemp(dir=path.parent)  # each worker may be making it at once

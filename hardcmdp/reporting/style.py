@@ -72,6 +72,7 @@ def theme() -> Iterator[None]:
     own = {
         "font.family": fonts.families(),
         "text.parse_math": False,
+        "text.hinting": "no_hinting",  # as in the PDF. At our resolution it adds nothing but time
         "pdf.fonttype": 42,
         "svg.hashsalt": "hardcmdp",
         "axes.grid": True,
@@ -180,8 +181,8 @@ def refresh(figure: Figure, stem: Path) -> None:
             difference = np.asarray(ImageChops.difference(old.convert("RGB"), new))
             if (difference > 16).any(-1).mean() < 1e-4:
                 return
-    figure.set_layout_engine("none")  # the PDF keeps the layout just found
+    figure.set_layout_engine(None)  # the PDF keeps the layout just found. "none" would cost it a second drawing
     save(figure, pdf)
     (comment := PngImagePlugin.PngInfo()).add_text("Comment", words)
-    new.save(content := io.BytesIO(), "png", pnginfo=comment, dpi=(DPI, DPI))
+    new.save(content := io.BytesIO(), "png", pnginfo=comment, dpi=(DPI, DPI), compress_level=3)  # as small, and sooner
     files.write(png, content.getvalue())

@@ -92,6 +92,7 @@ class Line(Described, Deriving):
     def has(self, quantity: str) -> bool:
         return any(row.quantity == quantity for row in self.rows[0])
 
+    @derived
     def curves(self) -> list[Curves]:
         runs = ((((row.model, row.m), row.tally) for row in rows if row.m is not None) for rows in self.rows)
         return [merged({}, tallies) for tallies in runs]
@@ -131,6 +132,7 @@ class Line(Described, Deriving):
             return usable if len(usable) > 3 else usable[:0]
         return usable[-max(3, (len(usable) + 1) // 2) :] if len(usable) > 2 else usable[:0]
 
+    @derived
     def rate(self, quantity: str | None = None, divided: bool = False) -> rates.Fit | None:
         """The rate of what is drawn, or of another quantity at the same places; `divided`, by the log factor."""
         places = self.judged()

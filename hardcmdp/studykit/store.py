@@ -85,10 +85,11 @@ def read(folder: Path) -> Record:
             f"{folder / COUNTS} {fault}. Restore it, or measure again with: hardcmdp run {folder.name} --fresh"
         )
     counts: Observed = {}
-    for line in csv.DictReader(io.StringIO(_text(path), newline="")):
-        tally = Tally(int(line["trials"]), int(line["successes"]), float(line["sum"]), float(line["sum_of_squares"]))
-        row = Row(_plain(line["quantity"]), int(line["m"]) if line["m"] else None, tally, int(line.get("model", 0)))
-        counts.setdefault((line["series"], _plain(line["x"])), []).append(row)
+    _, *lines = csv.reader(io.StringIO(_text(path), newline=""))
+    for series, x, quantity, m, trials, successes, total, squares, *model in lines:  # format 1 has no model
+        tally = Tally(int(trials), int(successes), float(total), float(squares))
+        row = Row(_plain(quantity), int(m) if m else None, tally, *map(int, model))
+        counts.setdefault((series, _plain(x)), []).append(row)
     if manifest["study"]["name"] != folder.name:
         raise UsageError(f"{folder} holds the study {manifest['study']['name']}: give the folder that name")
     study = migration.from_format_1(manifest["study"]) if manifest["format"] == 1 else manifest["study"]
