@@ -17,7 +17,7 @@ from hardcmdp.arrays import Floats
 from hardcmdp.data import SHAPES
 from hardcmdp.estimating.curve import Tally
 from hardcmdp.estimating.rates import Z
-from hardcmdp.estimating.sharing import stored_sharing
+from hardcmdp.estimating.sharing import Sharing, stored_sharing
 from hardcmdp.reporting import style
 from hardcmdp.reporting.measured import Measured, labels
 from hardcmdp.theory.floor import ANY, FLOORS, PROPER
@@ -61,7 +61,8 @@ def plot(
         raise checks.UsageError("only a learner that plays online, such as ucbvi or psrl, has a cumulative regret")
     if ax is not None:
         draw[y](ax, found, [style.FLOOR_INKS.get(one.learner) for one in found])
-        _legend(ax)
+        for text in ax.legend().get_texts():
+            text.set_parse_math(False)
         if path is not None:
             style.save(ax.figure.figure, Path(path))
         return ax
@@ -89,20 +90,18 @@ def plot(
 def _success(axes: Axes, found: list[Measured], colours: list[Any]) -> None:
     problems = {_problem(one) for one in found}
     for place, (one, name, colour) in enumerate(zip(found, labels(found), colours, strict=True)):
-        m, trials, successes = _pooled(one)
-        success, ends = (
-            successes / trials,
-            np.array([Tally(*pair).success_interval() for pair in zip(trials, successes, strict=True)]).T,
-        )
+        sharing = stored_sharing(one.lockstep)
+        m, trials, successes = _pooled(one, sharing)
+        success = successes / trials
+        ends = np.array([Tally(*pair).success_interval() for pair in zip(trials, successes, strict=True)]).T
         if one.censored:
             name += f": m* > {style.number(m[-1])}"
         elif one.m_star is not None:
             name += f": m* = {one.m_star:,}{_over_the_floor(one, found)}"
         if one.learner in FLOORS:
             line = _ceiling(axes, one, name, colour, shaded=one.learner == ANY and len(problems) == 1)
-        elif one.lockstep:
-            (line,) = axes.plot(m, success, color=colour, label=name, marker="o" if len(m) < 20 else "", ms=3.5)
-            axes.fill_between(m, *ends, color=line.get_color(), alpha=0.2, linewidth=0)
+        elif sharing.correlated:
+            line = _band(axes, m, success, ends, name, colour)
         else:
             look: Any = {"fmt": style.MARKERS[place % 6], "ms": 3.5, "elinewidth": 0.8, "color": colour}
             line = axes.errorbar(m, success, abs(ends - success), label=name, **look)[0]
@@ -121,6 +120,13 @@ def _success(axes: Axes, found: list[Measured], colours: list[Any]) -> None:
     if not first:
         decades = math.floor(math.log10(last))
         axes.set_xticks([0, *10 ** np.arange(0, decades + 1, 1 + decades // 7)])
+
+
+def _band(axes: Axes, m: Floats, y: Floats, ends: Iterable[Floats], name: str, colour: Any) -> Line2D:
+    """Draw a curve, and shade from the lower of its two `ends` to the upper."""
+    (line,) = axes.plot(m, y, color=colour, label=name, marker="o" if len(m) < 20 else "", ms=3.5)
+    axes.fill_between(m, *ends, color=line.get_color(), alpha=0.2, linewidth=0)
+    return line
 
 
 def _ceiling(axes: Axes, floor: Measured, name: str, colour: Any, shaded: bool) -> Line2D:
@@ -148,12 +154,12 @@ def _problem(one: Measured) -> str:
     return repr([one.env, one.params, one.data, shapes, one.epsilon, one.delta, one.against])
 
 
-def _pooled(one: Measured) -> Floats:
+def _pooled(one: Measured, sharing: Sharing) -> Floats:
     """Sizes, trials and successes. Sizes that were asked for are drawn as they are, and a search's are pooled."""
     m, trials, successes = np.array([(point.m, point.trials, point.successes) for point in one.curve], float).T
     if one.m_low is None:
         return np.array([m, trials, successes])
-    group = stored_sharing(one.lockstep).pools(m)
+    group = sharing.pools(m)
     runs = np.bincount(group, trials)
     return np.array([np.bincount(group, m * trials) / runs, runs, np.bincount(group, successes)])
 
@@ -168,11 +174,5 @@ def _cumulative(axes: Axes, found: list[Measured], colours: list[Any]) -> None:
     for one, name, colour in zip(found, labels(found), colours, strict=True):
         if one.played:
             m, lost, error = np.array([(p.m, p.cumulative_regret, p.cumulative_regret_error) for p in one.curve]).T
-            (line,) = axes.plot(m, lost, color=colour, label=name, marker="o" if len(m) < 20 else "", ms=3.5)
-            axes.fill_between(m, lost - Z * error, lost + Z * error, color=line.get_color(), alpha=0.2, linewidth=0)
+            _band(axes, m, lost, (lost - Z * error, lost + Z * error), name, colour)
     axes.set(xlabel="Episodes m", ylabel="Cumulative regret, with its 95% band")
-
-
-def _legend(axes: Axes) -> None:
-    for text in axes.legend().get_texts():
-        text.set_parse_math(False)

@@ -8,7 +8,8 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from hardcmdp import files
+from hardcmdp import files, registry
+from hardcmdp.envs import catalogue
 from hardcmdp.envs.sampling.sources import SOURCES
 from hardcmdp.reporting import captions, statements, style
 from hardcmdp.studies import NAMES
@@ -70,7 +71,8 @@ class Entry(NamedTuple):
             return ""
         if not SOURCES[line.data].passive:
             return f"one learner: {line.data} data have no floor"
-        if line.construction in statements.CONTINUOUS:
+        # A floor needs a posterior over finitely many models. Of a user's problem, only the name is stored.
+        if line.construction in registry.CONSTRUCTIONS and not catalogue.construct(line.construction).model_class.size:
             return "one learner: continuous contexts have no floor"
         return "one learner"
 

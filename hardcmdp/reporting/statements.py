@@ -95,8 +95,6 @@ _KNOWN = {
 }
 _KNOWN["Theorem 5.2, corrected to C"] = _KNOWN["Theorem 5.2, C·A^L, corrected"]
 _FOR_PROPER_LEARNERS = ("Theorem 5.1", "Theorem 5.2", "Section 5.2", "A.2.")
-CONTINUOUS = ("Halfspace-v0", "RotationTree-v0", "Dosing-v0")
-"""Our problems with continuous contexts, which have no floor."""
 _BUILT = (
     "Theorem 4.2, the L²e step",
     "Theorem 5.1, the expert",

@@ -123,3 +123,13 @@ def test_a_lower_bound_on_corrections_says_that_they_have_no_floor(tmp_path):
     sweep = Sweep(Setting("Cliff-v0", "dagger"), "horizon", [2, 3, 4], [Rate("mine", "lower", 0)])
     ((_, basis),) = entries(tmp_path, sweep).values()
     assert basis == "one learner: corrections data have no floor"
+
+
+@pytest.mark.parametrize(
+    ("env", "expected"),
+    [("Halfspace-v0", "one learner: continuous contexts have no floor"), ("Cliff-v0", "one learner")],
+)
+def test_a_lower_bound_says_whether_its_problem_could_have_a_floor(tmp_path, env, expected):
+    sweep = Sweep(Setting(env, "dpl"), "m", [1, 2, 4], [Rate("mine", "lower", -1)], trials=4)
+    ((_, basis),) = entries(tmp_path, sweep, y="regret").values()
+    assert basis == expected
