@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
 from hardcmdp.layout import columns
 from hardcmdp.reporting.display import Displayed
@@ -13,16 +13,7 @@ from hardcmdp.reporting.measurement import Measurement
 from hardcmdp.theory.floor import FLOORS
 
 
-class Estimated(Protocol):
-    @property
-    def m_star(self) -> int | None: ...
-    @property
-    def m_low(self) -> int | None: ...
-    @property
-    def m_high(self) -> int | None: ...
-
-
-def ratio(top: Estimated, bottom: Estimated) -> tuple[float | None, float, float | None]:
+def ratio(top: Measurement, bottom: Measurement) -> tuple[float | None, float, float | None]:
     """Return the ratio of two independent m*, with its 95% interval. None means no estimate, or no upper end.
 
     In logs, the two distances to an end add as squares (Zou & Donner, 2008). Where one m* is censored or 0, the ends
@@ -33,7 +24,7 @@ def ratio(top: Estimated, bottom: Estimated) -> tuple[float | None, float, float
     return value, _lower(top, bottom), 0.0 if top.m_high == 0 and bottom.m_low else 1 / inverse if inverse else None
 
 
-def _lower(top: Estimated, bottom: Estimated) -> float:
+def _lower(top: Measurement, bottom: Measurement) -> float:
     if not top.m_low or bottom.m_high is None:
         return 0.0
     if not (top.m_star and bottom.m_star):
@@ -65,15 +56,17 @@ class Comparison(Displayed):
         """The same for each learner over each floor on its own kind of data, which is named as `floor`."""
         return [
             _row(name, one, floor) | {"floor": floor_name}
-            for floor_name, floor in zip(labels(self.measurements), self.measurements, strict=True)
+            for floor_name, floor in self._named()
             for name, one in self._learners()
             if floor.learner in FLOORS and floor.data == one.data
         ]
 
+    def _named(self) -> Iterable[tuple[str, Measurement]]:
+        return zip(labels(self.measurements), self.measurements, strict=True)
+
     def _learners(self) -> list[tuple[str, Measurement]]:
         """Those that searched for an m*, with their names."""
-        named = zip(labels(self.measurements), self.measurements, strict=True)
-        return [(name, one) for name, one in named if one.m_low is not None and one.learner not in FLOORS]
+        return [(name, one) for name, one in self._named() if one.m_low is not None and one.learner not in FLOORS]
 
     def to_dict(self) -> dict[str, Any]:
         """Return what `--json` prints."""
@@ -81,8 +74,7 @@ class Comparison(Displayed):
         return {"measurements": measurements, "ratios": self.ratios, "floor_ratios": self.floor_ratios}
 
     def _headline(self) -> str:
-        named = zip(labels(self.measurements), self.measurements, strict=True)
-        return f"{self.measurements[0].env}; " + "; ".join(f"{name}: {one._estimate()}" for name, one in named)
+        return f"{self.measurements[0].env}; " + "; ".join(f"{name}: {one._estimate()}" for name, one in self._named())
 
     def _figure(self) -> Any:
         from hardcmdp.reporting.curves import plot  # Matplotlib is slow to load
@@ -103,8 +95,9 @@ class Comparison(Displayed):
         return "\n\n".join(parts)
 
 
-def _row(name: str, top: Estimated, bottom: Estimated) -> dict[str, Any]:
-    return dict(zip(("learner", "ratio", "low", "high"), (name, *ratio(top, bottom)), strict=True))
+def _row(name: str, top: Measurement, bottom: Measurement) -> dict[str, Any]:
+    value, low, high = ratio(top, bottom)
+    return {"learner": name, "ratio": value, "low": low, "high": high}
 
 
 def _table(head: str, ratios: Iterable[dict[str, Any]]) -> str:

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from hardcmdp.layout import columns
 from hardcmdp.reporting.measurement import Measurement, Point
 
 SHOWN = 4
@@ -43,10 +42,6 @@ class FloorMeasurement(Measurement):
     attained: bool = False
     proper: bool = False
     prior: list[Any] | None = None
-
-    def _table(self) -> str:
-        rows = [f"{p.m:,} {p.successes:,} {p.trials:,} {p.successes / p.trials:.3f}".split() for p in self.curve]
-        return columns(["m", "successes", "trials", "success"], rows, "right")
 
     def _notes(self) -> list[str]:
         who = "learner that returns PLAN in a model of the class" if self.proper else "learner"

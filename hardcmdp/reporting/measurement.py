@@ -42,6 +42,16 @@ class Point:
         """Return the point as `--json` prints it."""
         return dataclasses.asdict(self)
 
+    def _cells(self) -> dict[str, str]:
+        """Its row of the printed table, under each column's head."""
+        cells = {"m": f"{self.m:,}", "successes": f"{self.successes:,}", "trials": f"{self.trials:,}"}
+        cells["success"] = f"{self.successes / self.trials:.3f}"
+        if (mean := self.mean_loss[0]) is not None:
+            cells[f"mean {self.loss}"] = f"{mean:.4g}"
+        if self.cumulative_regret is not None:
+            cells["cumulative regret"] = _cumulative(self)
+        return cells
+
 
 @dataclass(frozen=True)
 class ErrorPoint(Point):
@@ -246,20 +256,8 @@ class Measurement(Displayed):
         return "\n".join(lines)
 
     def _table(self) -> str:
-        heads = [
-            "m",
-            "successes",
-            "trials",
-            "success",
-            f"mean {self.curve[0].loss}",
-            *(["cumulative regret"] if self.played else []),
-        ]
-        rows = [
-            [*f"{p.m:,} {p.successes:,} {p.trials:,} {p.successes / p.trials:.3f} {p.mean_loss[0]:.4g}".split()]
-            + ([_cumulative(p)] if self.played else [])
-            for p in self.curve
-        ]
-        return columns(heads, rows, "right")
+        rows = [point._cells() for point in self.curve]
+        return columns(list(rows[0]), (list(row.values()) for row in rows), "right")
 
     def _notes(self) -> list[str]:
         notes = []
