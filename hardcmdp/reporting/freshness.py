@@ -1,6 +1,5 @@
 """Which stored figures need no drawing, because neither they nor anything that they follow from has changed."""
 
-import contextlib
 import hashlib
 import json
 from collections.abc import Iterable, Mapping, Sequence
@@ -16,34 +15,31 @@ PACKAGES = ("estimating", "reporting", "studykit")
 LIBRARIES = ("matplotlib", "seaborn")
 
 
-class Index:
-    """A digest of each figure together with its counts and the code that drew it.
+def current(out: Path, shown: Mapping[str, Sequence[Path]]) -> set[str]:
+    """Name the figures whose digests are as the last report recorded them."""
+    try:
+        stored = dict(json.loads((out / INDEX).read_bytes()))
+    except (OSError, ValueError, TypeError):  # without it, every figure is drawn
+        return set()
+    return {figure for figure, digest in digests(out, shown).items() if stored.get(figure) == digest}
 
-    `sources` gives, for each figure's path without its suffix, the folders of the studies that it shows.
+
+def digests(out: Path, shown: Mapping[str, Sequence[Path]]) -> dict[str, str]:
+    """Digest each figure together with its counts and the code that drew it.
+
+    `shown` gives, for each figure's path in `out` without its suffix, the folders of the studies that it shows.
     """
+    sources = [path for name in PACKAGES for path in sorted((Path(__file__).parents[1] / name).rglob("*.py"))]
+    code, found = _digest(sources, " ".join(map(metadata.version, LIBRARIES))), {}
+    for figure, folders in shown.items():
+        counts = [folder / name for folder in folders for name in ("manifest.json", "counts.csv")]
+        found[figure] = _digest([*counts, *(out / f"{figure}{suffix}" for suffix in SUFFIXES)], code)
+    return found
 
-    def __init__(self, out: Path, sources: Mapping[Path, Sequence[Path]]) -> None:
-        self._out, self._sources = out, sources
-        code = [path for name in PACKAGES for path in sorted((Path(__file__).parents[1] / name).rglob("*.py"))]
-        self._code = _digest(code, " ".join(map(metadata.version, LIBRARIES)))
-        self._stored: dict[str, str] = {}
-        with contextlib.suppress(OSError, ValueError, TypeError):  # without it, every figure is drawn
-            self._stored = dict(json.loads((out / INDEX).read_bytes()))
 
-    def is_current(self, stem: Path) -> bool:
-        return self._stored.get(self._name(stem)) == self._digest(stem)
-
-    def write(self) -> None:
-        """Record that all the figures are current."""
-        digests = {self._name(stem): self._digest(stem) for stem in self._sources}
-        files.write(self._out / INDEX, json.dumps(digests, indent=1, sort_keys=True) + "\n")
-
-    def _name(self, stem: Path) -> str:
-        return stem.relative_to(self._out).as_posix()
-
-    def _digest(self, stem: Path) -> str:
-        counts = [folder / name for folder in self._sources[stem] for name in ("manifest.json", "counts.csv")]
-        return _digest([*counts, *(stem.with_suffix(suffix) for suffix in SUFFIXES)], self._code)
+def record(out: Path, shown: Mapping[str, Sequence[Path]]) -> None:
+    """Record that all these figures are current."""
+    files.write(out / INDEX, json.dumps(digests(out, shown), indent=1, sort_keys=True) + "\n")
 
 
 def _digest(paths: Iterable[Path], start: str) -> str:

@@ -82,7 +82,8 @@ class Entry(NamedTuple):
         return f"{self.study}-{line.key}-{line.claims.index(self.finding.claim) + 1}"
 
     def row(self) -> dict[str, Any]:
-        line, claim, predicted, measured, verdict, raw, ratio, *_ = vars(self.finding).values()
+        finding = self.finding
+        line, claim, measured = finding.line, finding.claim, finding.measured
         return {
             "claim": claim.source,
             "study": self.study,
@@ -93,14 +94,14 @@ class Entry(NamedTuple):
             "variable": line.variable if line.variable and not line.has("axis") else line.panel.x,
             "side": claim.side,
             "measure": f"{line.growth} rate" if isinstance(claim, Rate) else "worst ratio",
-            "predicted": predicted,
+            "predicted": finding.predicted,
             "measured": measured.value,
             "low": measured.low,
             "high": measured.high,
             "divided_by": (line.factor or "") if isinstance(claim, Rate) else "",
-            "raw": raw,
-            "bound_ratio": ratio,
-            "verdict": verdict,
+            "raw": finding.raw,
+            "bound_ratio": finding.ratio,
+            "verdict": finding.verdict,
             "statement": claim.says,
             "truth": line.truth if line.data else "",
             "whose": self.whose,
@@ -127,19 +128,18 @@ class Entry(NamedTuple):
 
 
 def entries_of(record: Record) -> list[Entry]:
-    found = [(finding.line.key, finding) for lines in record.panels for finding in of_a_panel(lines)]
+    found = [finding for lines in record.panels for finding in of_a_panel(lines)]
     if record.name not in NAMES or record.command:
-        return [Entry(record.name, finding) for _, finding in found]
-    return [
-        Entry(
-            record.name,
-            finding,
-            *statements.attribution(finding.claim.source),
-            statements.mark(record.name, key, finding.claim.source, finding.line.learner)
-            or (statements.UNDER if finding.withheld and finding.line.is_floor else ""),
-        )
-        for key, finding in found
-    ]
+        return [Entry(record.name, finding) for finding in found]
+    return [_attributed(record.name, finding) for finding in found]
+
+
+def _attributed(study: str, finding: Finding) -> Entry:
+    """Make a row of one of our studies, which says whose its claim is, and whether it counts."""
+    line, source = finding.line, finding.claim.source
+    under = statements.UNDER if finding.withheld and line.is_floor else ""
+    mark = statements.mark(study, line.key, source, line.learner) or under
+    return Entry(study, finding, *statements.attribution(source), mark)
 
 
 def as_csv(rows: Sequence[Mapping[str, Any]], least: Sequence[str], digits: int) -> str:

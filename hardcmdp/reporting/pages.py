@@ -28,30 +28,33 @@ def environment(template: str) -> jinja2.Environment:
     return found
 
 
-def render(template: str, out: Path, records: Sequence[Record], entries: Sequence[ledger.Entry]) -> str:
+def write(out: Path, records: Sequence[Record], entries: Sequence[ledger.Entry]) -> None:
+    """Write the pages. The figures and tables that the HTML one embeds must be in the folder already."""
+
     def embed(name: str, kind: str) -> str:
         with files.naming(out / name, "read"):
             content = (out / name).read_bytes()
         return f"data:{kind};base64,{base64.b64encode(content).decode()}"
 
     counted = collections.Counter(entry.finding.verdict for entry in entries)
-    page = environment(template).get_template(template)
-    return page.render(
-        records=records,
-        entries=entries,
-        heads=ledger.HEADS,
-        key=ledger.KEY,
-        tally={verdict: (words, counted[verdict]) for verdict, words in captions.WORDS.items()},
-        floor_figure=bool(front.chosen(records)),
-        headlines=answers.headlines(records),
-        answer=functools.partial(answers.answer, entries=entries),
-        conclusions=conclusions.conclusions(entries),
-        count=conclusions.count,
-        caption=captions.caption,
-        embed=embed,
-        command=_command,
-        estimates=_estimates,
-    )
+    given = {
+        "records": records,
+        "entries": entries,
+        "heads": ledger.HEADS,
+        "key": ledger.KEY,
+        "tally": {verdict: (words, counted[verdict]) for verdict, words in captions.WORDS.items()},
+        "floor_figure": bool(front.chosen(records)),
+        "headlines": answers.headlines(records),
+        "answer": functools.partial(answers.answer, entries=entries),
+        "conclusions": conclusions.conclusions(entries),
+        "count": conclusions.count,
+        "caption": captions.caption,
+        "embed": embed,
+        "command": _command,
+        "estimates": _estimates,
+    }
+    for page in ("ledger.md", "ledger.tex", "README.md", "report.html"):
+        files.write(out / page, environment(page).get_template(page).render(given))
 
 
 def _command(record: Record) -> str:

@@ -3,8 +3,9 @@
 import contextlib
 import gc
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from matplotlib.figure import Figure
 
@@ -23,15 +24,6 @@ def stored(out: Path) -> list[Path]:
     return sorted(folders, key=lambda folder: NAMES.index(folder.name) if folder.name in NAMES else len(NAMES))
 
 
-class Drawing(NamedTuple):
-    """A figure to be made, as `figure(subject)`."""
-
-    stem: Path
-    """Its path, without a suffix."""
-    figure: Callable[[Any], Figure]
-    subject: Any
-
-
 def rebuild(out: Path, workers: Workers) -> list[dict[str, Any]]:
     """Write all that follows from the counts, drawing only the figures that are out of date. Return the ledger."""
     folders = stored(out)
@@ -43,29 +35,30 @@ def rebuild(out: Path, workers: Workers) -> list[dict[str, Any]]:
             # A record keeps its estimates, so a worker that draws it does not compute them again.
             files.write(folder / "estimates.csv", ledger.as_csv(estimates.rows(record), [], 7))
 
-    drawings = [Drawing(out / "overview", overview, entries)]
+    drawings: dict[str, Callable[[], Figure]] = {"overview": partial(overview, entries)}
     if headlines := answers.headlines(records):
-        drawings.append(Drawing(out / "findings", figures.findings_figure, [one.lines for one in headlines]))
+        drawings["findings"] = partial(figures.findings_figure, [one.lines for one in headlines])
     if chosen := front.chosen(records):
-        drawings.append(Drawing(out / "floor", front.floor_figure, chosen))
-    drawings += [Drawing(out / record.name / "figure", figures.study_figure, record) for record in records]
-    shown = {folder / "figure": [folder] for folder in folders}
-    index = freshness.Index(out, shown | {out / name: folders for name in ("overview", "findings", "floor")})
-    stale = [drawing for drawing in drawings if not index.is_current(drawing.stem)]
+        drawings["floor"] = partial(front.floor_figure, chosen)
+    drawings |= {f"{record.name}/figure": partial(figures.study_figure, record) for record in records}
+    shown = {f"{folder.name}/figure": [folder] for folder in folders}
+    shown |= dict.fromkeys(["overview", "findings", "floor"], folders)
+    current = freshness.current(out, shown)
+    stale = [(figure, out / name) for name, figure in drawings.items() if name not in current]
     for _ in workers.map(_draw, stale, patient=len(stale) < 7):
         pass
-    index.write()
+    freshness.record(out, shown)
 
     rows = [entry.row() for entry in entries]
     files.write(out / "ledger.csv", ledger.as_csv(rows, ledger.LEAST, 4))
-    for page in ("ledger.md", "ledger.tex", "README.md", "report.html"):
-        files.write(out / page, pages.render(page, out, records, entries))
+    pages.write(out, records, entries)
     return rows
 
 
-def _draw(drawing: Drawing) -> None:
+def _draw(drawing: tuple[Callable[[], Figure], Path]) -> None:
+    figure, stem = drawing
     with _collecting_once(), style.theme():
-        style.refresh(drawing.figure(drawing.subject), drawing.stem)
+        style.refresh(figure(), stem)
 
 
 @contextlib.contextmanager
