@@ -38,19 +38,16 @@ class NewerFormat(UsageError):
 @contextlib.contextmanager
 def locked(out: Path) -> Iterator[None]:
     """Hold the folder against other runs. The lock ends with the process, however that ends."""
-    lock = filelock.FileLock(out / ".lock")
     with files.naming(out, "write to"):
         out.mkdir(parents=True, exist_ok=True)
         try:
-            lock.acquire(blocking=False)
+            held = filelock.FileLock(out / ".lock").acquire(blocking=False)
         except filelock.Timeout:
             raise UsageError(
                 f"another run is writing to {out}. Wait for it, or choose another folder with --out"
             ) from None
-    try:
+    with held:
         yield
-    finally:
-        lock.release()
 
 
 def write(out: Path, record: Record) -> None:
@@ -81,9 +78,7 @@ def read(folder: Path) -> Record:
     path = _counts_file(folder, manifest)
     if path is None:
         fault = "has been truncated or edited" if (folder / COUNTS).exists() else "is missing"
-        raise UsageError(
-            f"{folder / COUNTS} {fault}. Restore it, or measure again with: hardcmdp run {folder.name} --fresh"
-        )
+        raise _damaged(folder / COUNTS, fault)
     counts: Observed = {}
     _, *lines = csv.reader(io.StringIO(_text(path), newline=""))
     for series, x, quantity, m, trials, successes, total, squares, *model in lines:  # format 1 has no model
@@ -92,10 +87,9 @@ def read(folder: Path) -> Record:
         counts.setdefault((series, _plain(x)), []).append(row)
     if manifest["study"]["name"] != folder.name:
         raise UsageError(f"{folder} holds the study {manifest['study']['name']}: give the folder that name")
-    study = migration.from_format_1(manifest["study"]) if manifest["format"] == 1 else manifest["study"]
-    study = migration.without_false_symmetry(study)
+    migration.update(manifest["study"], manifest["format"])
     made = manifest["version"], manifest.get("command", "")
-    return Record(_study(study), manifest["seed"], manifest["precision"], counts, *made)
+    return Record(_study(manifest["study"]), manifest["seed"], manifest["precision"], counts, *made)
 
 
 def settle(folder: Path) -> None:
@@ -143,22 +137,24 @@ def _same(old: Record, new: Record) -> bool:
 
 
 def _manifest(path: Path) -> dict[str, Any]:
-    remedy = f"Restore it, or measure again with: hardcmdp run {path.parent.name} --fresh"
+    text = _text(path)
     try:
-        manifest = dict(json.loads(_text(path)))
+        manifest = dict(json.loads(text))
         newer = manifest["format"] > FORMAT
-    except UsageError:
-        raise
     except (ValueError, TypeError, KeyError):
-        raise UsageError(f"{path} is not a whole manifest. {remedy}") from None
+        raise _damaged(path, "is not a whole manifest") from None
     if newer:
         raise NewerFormat(
             f"{path} has format {manifest['format']}, and this release reads up to {FORMAT}. "
             "Upgrade hard-cmdp, or choose another folder with --out"
         )
     if manifest.pop("sha256", None) != _seal(manifest):
-        raise UsageError(f"{path} has been edited. {remedy}")
+        raise _damaged(path, "has been edited")
     return manifest
+
+
+def _damaged(path: Path, fault: str) -> UsageError:
+    return UsageError(f"{path} {fault}. Restore it, or measure again with: hardcmdp run {path.parent.name} --fresh")
 
 
 def _counts_file(folder: Path, manifest: dict[str, Any]) -> Path | None:
