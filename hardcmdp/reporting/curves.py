@@ -101,7 +101,7 @@ def _success(axes: Axes, found: list[Measured], colours: list[Any]) -> None:
         if one.learner in FLOORS:
             line = _ceiling(axes, one, name, colour, shaded=one.learner == ANY and len(problems) == 1)
         elif sharing.correlated:
-            line = _band(axes, m, success, ends, name, colour)
+            line = _band(axes, m, success, ends[0], ends[1], name, colour)
         else:
             look: Any = {"fmt": style.MARKERS[place % 6], "ms": 3.5, "elinewidth": 0.8, "color": colour}
             line = axes.errorbar(m, success, abs(ends - success), label=name, **look)[0]
@@ -122,10 +122,10 @@ def _success(axes: Axes, found: list[Measured], colours: list[Any]) -> None:
         axes.set_xticks([0, *10 ** np.arange(0, decades + 1, 1 + decades // 7)])
 
 
-def _band(axes: Axes, m: Floats, y: Floats, ends: Iterable[Floats], name: str, colour: Any) -> Line2D:
-    """Draw a curve, and shade from the lower of its two `ends` to the upper."""
+def _band(axes: Axes, m: Floats, y: Floats, low: Floats, high: Floats, name: str, colour: Any) -> Line2D:
+    """Draw a curve, with its intervals joined into a band."""
     (line,) = axes.plot(m, y, color=colour, label=name, marker="o" if len(m) < 20 else "", ms=3.5)
-    axes.fill_between(m, *ends, color=line.get_color(), alpha=0.2, linewidth=0)
+    axes.fill_between(m, low, high, color=line.get_color(), alpha=0.2, linewidth=0)
     return line
 
 
@@ -174,5 +174,5 @@ def _cumulative(axes: Axes, found: list[Measured], colours: list[Any]) -> None:
     for one, name, colour in zip(found, labels(found), colours, strict=True):
         if one.played:
             m, lost, error = np.array([(p.m, p.cumulative_regret, p.cumulative_regret_error) for p in one.curve]).T
-            _band(axes, m, lost, (lost - Z * error, lost + Z * error), name, colour)
+            _band(axes, m, lost, lost - Z * error, lost + Z * error, name, colour)
     axes.set(xlabel="Episodes m", ylabel="Cumulative regret, with its 95% band")
