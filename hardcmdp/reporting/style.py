@@ -72,7 +72,6 @@ def theme() -> Iterator[None]:
     own = {
         "font.family": fonts.families(),
         "text.parse_math": False,
-        "text.hinting": "no_hinting",  # as in the PDF. At our resolution it adds nothing but time
         "pdf.fonttype": 42,
         "svg.hashsalt": "hardcmdp",
         "axes.grid": True,
@@ -184,5 +183,7 @@ def refresh(figure: Figure, stem: Path) -> None:
     figure.set_layout_engine(None)  # the PDF keeps the layout just found. "none" would cost it a second drawing
     save(figure, pdf)
     (comment := PngImagePlugin.PngInfo()).add_text("Comment", words)
-    new.save(content := io.BytesIO(), "png", pnginfo=comment, dpi=(DPI, DPI), compress_level=3)  # as small, and sooner
+    new.save(
+        content := io.BytesIO(), "png", pnginfo=comment, dpi=(DPI, DPI), compress_level=3
+    )  # a third faster, 2% larger
     files.write(png, content.getvalue())
