@@ -14,9 +14,7 @@ from hardcmdp.estimating.evidence import CLEAR
 
 class Sharing:
     lockstep: ClassVar[bool]
-    """Its name in stored results."""
-    correlated: ClassVar[bool]
-    """Whether neighbouring sizes err together, so that a figure joins their intervals into a band."""
+    """Its name in stored results. Sizes that share their runs err together, so a figure joins them in a band."""
 
     def runs(self, curves: Iterable[Curve]) -> int:
         """How many runs were made."""
@@ -39,7 +37,6 @@ class Apart(Sharing):
     """Each size has runs of its own, so they can be pooled."""
 
     lockstep = False
-    correlated = False
 
     def runs(self, curves: Iterable[Curve]) -> int:
         return sum(tally.trials for curve in curves for tally in curve.values())
@@ -61,7 +58,6 @@ class Shared(Sharing):
     """One pass counts at every size on its way, so nothing is pooled."""
 
     lockstep = True
-    correlated = True
 
     def runs(self, curves: Iterable[Curve]) -> int:
         return sum(max(tally.trials for tally in curve.values()) for curve in curves)

@@ -100,7 +100,7 @@ def _success(axes: Axes, found: list[Measured], colours: list[Any]) -> None:
             name += f": m* = {one.m_star:,}{_over_the_floor(one, found)}"
         if one.learner in FLOORS:
             line = _ceiling(axes, one, name, colour, shaded=one.learner == ANY and len(problems) == 1)
-        elif sharing.correlated:
+        elif sharing.lockstep:
             line = _band(axes, m, success, ends[0], ends[1], name, colour)
         else:
             look: Any = {"fmt": style.MARKERS[place % 6], "ms": 3.5, "elinewidth": 0.8, "color": colour}

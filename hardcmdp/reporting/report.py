@@ -44,7 +44,7 @@ def rebuild(out: Path, workers: Workers) -> list[dict[str, Any]]:
     shown = {f"{folder.name}/figure": [folder] for folder in folders}
     shown |= dict.fromkeys(["overview", "findings", "floor"], folders)
     current = freshness.current(out, shown)
-    stale = [(figure, out / name) for name, figure in drawings.items() if name not in current]
+    stale = [(figure, out.resolve() / name) for name, figure in drawings.items() if name not in current]
     for _ in workers.map(_draw, stale, patient=len(stale) < 7):
         pass
     freshness.record(out, shown)

@@ -183,7 +183,6 @@ def refresh(figure: Figure, stem: Path) -> None:
     figure.set_layout_engine(None)  # the PDF keeps the layout just found. "none" would cost it a second drawing
     save(figure, pdf)
     (comment := PngImagePlugin.PngInfo()).add_text("Comment", words)
-    new.save(
-        content := io.BytesIO(), "png", pnginfo=comment, dpi=(DPI, DPI), compress_level=3
-    )  # a third faster, 2% larger
+    # This compression is a third faster than the default, and its files are 2% larger.
+    new.save(content := io.BytesIO(), "png", pnginfo=comment, dpi=(DPI, DPI), compress_level=3)
     files.write(png, content.getvalue())

@@ -35,9 +35,11 @@ def _from_format_1(series: dict[str, Any], commands: str) -> None:
 
 
 def _remove_false_symmetry(series: dict[str, Any], commands: str) -> None:
-    """Release 1.1 took these models to be alike on data mixed with an expert's, and so tried model 0 alone."""
+    """Earlier versions took these models to be alike on data off the expert's path, and so tried model 0 alone."""
     mixed = re.search(r"--expert-share (0\.0*[1-9]|\de-)", commands)
-    if mixed and series.get("alike") and series["construction"] in ("NeedleTree-v0", "IndependentTree-v0"):
+    of_its_class = series["learner"] == "dpl" and not re.search("policies=(tabular|stationary)", commands)
+    strays = mixed or (of_its_class and "--expert-share 0" in commands)
+    if strays and series.get("alike") and series["construction"] in ("NeedleTree-v0", "IndependentTree-v0"):
         series["alike"] = False
         if series["truth"] == "worst":
-            series |= {"truth": "pinned", "caveat": "only model 0 was tried, and it is not the worst"}
+            series |= {"truth": "pinned", "caveat": "only model 0 was tried, and another may be worse"}
