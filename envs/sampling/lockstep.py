@@ -95,7 +95,8 @@ class _Tables(Counts[Any]):
     def within(self, context: Ints) -> "_Tables":
         """The counts of one context [run] in each run, as if it were the only one."""
         by_context = self.n.reshape(len(context), self.construction.n_contexts, -1)
-        return _Tables(self.cells, by_context[np.arange(len(context)), context, None], self.cell_reward)
+        n = np.asfortranarray(by_context[np.arange(len(context)), context])  # so that runs stay last in memory
+        return _Tables(self.cells, n[:, None], self.cell_reward)
 
     @cached_property
     def _by_outcome(self) -> Floats:
