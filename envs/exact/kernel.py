@@ -126,7 +126,7 @@ def reachable(construction: Dynamics) -> list[Ints]:
     possible = table.probability.max(0) > 0
     layers = [np.unique(construction.start_law()[1])]
     for _ in range(construction.horizon):
-        layers.append(np.unique(table.successor[layers[-1]][possible[layers[-1]]]))
+        layers.append(np.flatnonzero(np.bincount(table.successor[layers[-1]][possible[layers[-1]]])))
     return layers
 
 
