@@ -100,12 +100,9 @@ class TableFit(Displayed):
         path
             A .pdf, .png or .svg file.
         """
-        from hardcmdp.reporting import style  # Matplotlib is slow to load
-
         if self.held_out is None:
             raise UsageError(NO_PLOT)
-        with style.theme():
-            style.save(self._figure(), Path(path))
+        self._save_figure(path)
 
     def _figure(self) -> Any:
         from hardcmdp.analysis.figure import forest

@@ -3,7 +3,6 @@
 import math
 import os
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from hardcmdp import __version__
@@ -11,7 +10,7 @@ from hardcmdp.benchmarking import figure, overheads
 from hardcmdp.benchmarking.standings import Standing, Table
 from hardcmdp.benchmarking.suite import Suite
 from hardcmdp.layout import columns
-from hardcmdp.reporting import pages, style
+from hardcmdp.reporting import pages
 from hardcmdp.reporting.display import Displayed
 
 KEY = (
@@ -70,8 +69,7 @@ class Leaderboard(Displayed):
         path : str or path
             A .pdf, .png or .svg file.
         """
-        with style.theme():
-            style.save(self._figure(), Path(path))
+        self._save_figure(path)
 
     def _figure(self) -> Any:
         return figure.draw(self._tables, f"How many times the reference does each learner need?\n{self._headline()}")

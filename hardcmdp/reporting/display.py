@@ -2,7 +2,9 @@
 
 import base64
 import html
+import os
 import warnings
+from pathlib import Path
 from typing import Any
 
 MAX_REPR = 200
@@ -23,6 +25,12 @@ class Displayed:
         """Return a Matplotlib figure, or None if there is nothing to draw. It is called within our theme."""
         raise NotImplementedError
 
+    def _save_figure(self, path: str | os.PathLike[str]) -> None:
+        from hardcmdp.reporting import style  # Matplotlib is slow to load, and most results are never drawn
+
+        with style.theme():
+            style.save(self._figure(), Path(path))
+
     def __repr__(self) -> str:
         headline = " ".join(self._headline().split())
         shown = headline if len(headline) <= MAX_REPR else f"{headline[:MAX_REPR]}…"
@@ -30,7 +38,7 @@ class Displayed:
 
     def _repr_html_(self) -> str:
         """Escape all text, and embed the figure as pixels. Notebooks leave the inside of <pre> alone, TeX included."""
-        from hardcmdp.reporting import style  # Matplotlib is slow to load, and most results are never drawn
+        from hardcmdp.reporting import style
 
         parts = [f'<pre style="white-space: pre; overflow-x: auto">{html.escape(str(self))}</pre>']
         with style.theme(), warnings.catch_warnings():

@@ -2,7 +2,6 @@
 
 import os
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from hardcmdp import __version__
@@ -43,8 +42,7 @@ class Scores(Displayed):
         path : str or path
             A .pdf, .png or .svg file.
         """
-        with style.theme():
-            style.save(self._figure(), Path(path))
+        self._save_figure(path)
 
     def _headline(self) -> str:
         learners, problems = (", ".join(dict.fromkeys(row[key] for row in self.rows)) for key in ("learner", "env"))

@@ -4,7 +4,6 @@ import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
 from os import PathLike
-from pathlib import Path
 from typing import Any, Self
 
 from hardcmdp import __version__, layout
@@ -57,10 +56,7 @@ class Power(Displayed, Size):
         path
             A .pdf, .png or .svg file.
         """
-        from hardcmdp.reporting import style  # Matplotlib is slow to load
-
-        with style.theme():
-            style.save(self._figure(), Path(path))
+        self._save_figure(path)
 
     def _figure(self) -> Any:
         from hardcmdp.analysis.sizing import figure
