@@ -27,8 +27,8 @@ def test_two_arms(note, m, worst):
     assert sum(share > 0.95 for share in shares) >= 9
 
 
-@pytest.mark.xfail(reason="the search misses this target: see docs/performance.md", raises=AssertionError)
-@pytest.mark.parametrize("seed", [2, 3])
+@pytest.mark.xfail(reason="some seeds miss this target: see docs/performance.md", raises=AssertionError)
+@pytest.mark.parametrize("seed", range(2, 8))
 def test_the_self_loop(note, seed):
     """Seeds 0 and 1 are those on which the search's steps were chosen."""
     blank = hardcmdp.ArrayCMDP(
