@@ -2,7 +2,7 @@
 
 import reprlib
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -194,10 +194,10 @@ def check_plans(plans: Sequence[Plan]) -> None:
 
 
 def each(given: object) -> list[Any]:
-    """Several items, where a single one needs no list."""
-    if isinstance(given, Iterable) and not isinstance(given, str | Mapping):
-        return list(given)
-    return [] if given is None else [given]
+    """Several items, as `checks.several` reads them, but None is no item and a mapping is one."""
+    if given is None:
+        return []
+    return [given] if isinstance(given, Mapping) else checks.several(given)
 
 
 def _groupings(options_by: object, treatments: Sequence[str]) -> dict[str, Grouping]:
