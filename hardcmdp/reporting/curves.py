@@ -17,7 +17,7 @@ from hardcmdp.arrays import Floats
 from hardcmdp.data import SHAPES
 from hardcmdp.estimating.curve import Tally
 from hardcmdp.estimating.rates import Z
-from hardcmdp.estimating.sharing import Sharing, stored_sharing
+from hardcmdp.estimating.sharing import stored_sharing
 from hardcmdp.reporting import style
 from hardcmdp.reporting.measured import Measured, labels
 from hardcmdp.theory.floor import ANY, FLOORS, PROPER
@@ -90,8 +90,7 @@ def plot(
 def _success(axes: Axes, found: list[Measured], colours: list[Any]) -> None:
     problems = {_problem(one) for one in found}
     for place, (one, name, colour) in enumerate(zip(found, labels(found), colours, strict=True)):
-        sharing = stored_sharing(one.lockstep)
-        m, trials, successes = _pooled(one, sharing)
+        m, trials, successes = _pooled(one)
         success = successes / trials
         ends = np.array([Tally(*pair).success_interval() for pair in zip(trials, successes, strict=True)]).T
         if one.censored:
@@ -100,7 +99,7 @@ def _success(axes: Axes, found: list[Measured], colours: list[Any]) -> None:
             name += f": m* = {one.m_star:,}{_over_the_floor(one, found)}"
         if one.learner in FLOORS:
             line = _ceiling(axes, one, name, colour, shaded=one.learner == ANY and len(problems) == 1)
-        elif sharing.lockstep:
+        elif one.lockstep:
             line = _band(axes, m, success, ends[0], ends[1], name, colour)
         else:
             look: Any = {"fmt": style.MARKERS[place % 6], "ms": 3.5, "elinewidth": 0.8, "color": colour}
@@ -154,12 +153,12 @@ def _problem(one: Measured) -> str:
     return repr([one.env, one.params, one.data, shapes, one.epsilon, one.delta, one.against])
 
 
-def _pooled(one: Measured, sharing: Sharing) -> Floats:
+def _pooled(one: Measured) -> Floats:
     """Sizes, trials and successes. Sizes that were asked for are drawn as they are, and a search's are pooled."""
     m, trials, successes = np.array([(point.m, point.trials, point.successes) for point in one.curve], float).T
     if one.m_low is None:
         return np.array([m, trials, successes])
-    group = sharing.pools(m)
+    group = stored_sharing(one.lockstep).pools(m)
     runs = np.bincount(group, trials)
     return np.array([np.bincount(group, m * trials) / runs, runs, np.bincount(group, successes)])
 
