@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import contextvars
 import functools
 import os
 import sys
@@ -22,6 +23,8 @@ Result = TypeVar("Result")
 
 PATIENCE = 1.0
 """Seconds of work done in this process before a pool, which takes about as long to start, is thought worth it."""
+_LIMITED = contextvars.ContextVar("limited", default=False)
+"""Whether this thread is within `one_thread`."""
 
 
 class Workers(contextlib.ExitStack):
@@ -70,16 +73,21 @@ def _work(function: Callable[[Item], Result], place: int, item: Item) -> tuple[i
 def one_thread() -> Iterator[None]:
     """Keep to one thread, since sums split over threads round differently.
 
-    A library that the work loads later reads the limit from the environment.
+    A library that the work loads later reads the limit from the environment. So a nested call has nothing to do.
     """
+    if _LIMITED.get():
+        yield
+        return
     _keep_heap()
     names = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
     before = {name: os.environ.get(name) for name in names}
     with _libraries(len(sys.modules)).limit(limits=1):
         os.environ.update(dict.fromkeys(names, "1"))
+        token = _LIMITED.set(True)
         try:
             yield
         finally:
+            _LIMITED.reset(token)
             for name, value in before.items():
                 os.environ.pop(name, None) if value is None else os.environ.update({name: value})
 

@@ -9,8 +9,9 @@ import time
 
 import joblib
 import pytest
+import threadpoolctl
 
-from hardcmdp.parallel.workers import Workers
+from hardcmdp.parallel.workers import Workers, one_thread
 
 IDLE = """
 import time
@@ -96,3 +97,17 @@ def test_workers_that_never_had_work_end_with_a_killed_parent():
         process.kill()
     assert len(children) >= 3
     assert not left
+
+
+def test_one_thread_holds_through_a_nested_call_and_ends_with_the_outer(monkeypatch):
+    def threads():
+        return {library["num_threads"] for library in threadpoolctl.threadpool_info()}, os.environ["MKL_NUM_THREADS"]
+
+    monkeypatch.setenv("MKL_NUM_THREADS", "2")
+    with threadpoolctl.threadpool_limits(2):
+        for _ in range(2):
+            with one_thread():
+                with one_thread():
+                    assert threads() == ({1}, "1")
+                assert threads() == ({1}, "1")
+            assert threads() == ({2}, "2")
