@@ -8,7 +8,7 @@ from scipy import sparse
 
 from hardcmdp.algorithms.cmdp.selection import Selection
 from hardcmdp.algorithms.protocols import Planning
-from hardcmdp.arrays import Bools, Floats, Hashes, Ints, derived
+from hardcmdp.arrays import Bools, Floats, Hashes, Ints, derived, digest
 from hardcmdp.envs import exact
 from hardcmdp.envs.defining.cmdp import CMDP
 from hardcmdp.envs.defining.construction import Construction, claimed
@@ -21,18 +21,18 @@ IMPOSSIBLE = -1e200
 
 def log_ratios(construction: Construction, pairs: Ints) -> Floats:
     """[variant, ..., slot] each outcome's log-probability, less the consensus, so that most are 0."""
-    return relative_logs(exact.kernel_of(construction).probability[:, *np.divmod(pairs, construction.n_actions)])
+    return relative_logs(exact.kernel_of(construction).laws(pairs))
 
 
 def relative_logs(ratios: Floats) -> Floats:
     """The same of any probabilities [variant, ...], which are overwritten."""
     base = consensus(ratios)
     base = np.where(base > 0, base, ratios.max(0))
-    agree, never = np.isclose(ratios, base, rtol=1e-14, atol=0), ratios <= 0
-    with np.errstate(divide="ignore", invalid="ignore"):
-        np.log(np.divide(ratios, base, out=ratios), out=ratios)
-    ratios[never] = IMPOSSIBLE
-    ratios[agree] = 0
+    differ = (ratios < base * (1 - 1e-14)) | (ratios > base * (1 + 1e-14))
+    with np.errstate(divide="ignore"):
+        logs = np.log(ratios[differ] / np.broadcast_to(base, ratios.shape)[differ])
+    ratios[...] = 0
+    ratios[differ] = np.maximum(logs, IMPOSSIBLE)
     return ratios
 
 
@@ -74,13 +74,13 @@ class Posterior(ModelBased):
 
     def fit_counts(self, counts: Counts[CMDP], rng: np.random.Generator) -> Policy | Floats:
         construction, kernel = counts.construction, exact.kernel_of(counts.construction)
-        scores = likelihood_sums(counts.cells)(counts.n)
+        scores, plan = _distinct(likelihood_sums(counts.cells)(counts.n))  # runs with one posterior share a plan
         weights = np.exp(scores - scores.max(-1, keepdims=True))
         weights /= weights.sum(-1, keepdims=True)
         by_variant = weights.reshape(-1, construction.n_models) @ _holders(construction)
         mean_model = np.tensordot(by_variant.reshape(len(scores), -1, construction.n_variants), kernel.probability, 1)
         q = list(kernel.backups(mean_model, construction.horizon))[::-1]
-        return Greedy(lambda at: q[at.step][at.run, at.context, at.state], len(scores), rng)
+        return Greedy(lambda at: q[at.step][plan[at.run], at.context, at.state], len(plan), rng)
 
     def cost(self, construction: CMDP) -> int:
         return construction.n_contexts * max(construction.n_variants, exact.planning_cost(construction))
@@ -101,6 +101,14 @@ class PosteriorSampling(ModelBased, Planning):
 
     def cost(self, construction: CMDP) -> int:
         return max(super().cost(construction), construction.n_contexts * exact.planning_cost(construction))
+
+
+def _distinct(scores: Floats) -> tuple[Floats, Ints]:
+    """Give the scores [run, ...] without repeats, and each run's place among them."""
+    flat = scores.reshape(len(scores), -1)
+    hashes = digest(np.arange(flat.shape[1]), flat).sum(-1)
+    _, first, place = np.unique(hashes, return_index=True, return_inverse=True)
+    return scores[first], place
 
 
 @derived

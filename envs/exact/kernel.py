@@ -27,6 +27,10 @@ class Kernel:
     reward: Floats
     """[state, action, slot]"""
 
+    def laws(self, pairs: Ints) -> Floats:
+        """[variant, ..., slot] a copy of the probabilities at the pairs [...], each numbered state·A + action."""
+        return self.probability.reshape(len(self.probability), -1, self.reward.shape[-1]).take(pairs, axis=1)
+
     def backups(self, probability: Floats, horizon: int) -> Iterator[Floats]:
         """PLAN: Q* [..., state, action] with 1, 2, … steps to go, under `probability` [..., state, action, slot]."""
         immediate = np.einsum("...sao,sao->...sa", probability, self.reward)

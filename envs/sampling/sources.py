@@ -87,10 +87,11 @@ class Source:
 
     def joint(self, step: int, state: Ints, action: Ints) -> Floats:
         """[row, ..., slot] those chances, times each outcome's."""
-        chances = kernel_of(self.construction).probability[:, state, action]
+        chances = kernel_of(self.construction).laws(state * self.construction.n_actions + action)
         chances /= chances.sum(-1, keepdims=True)
-        taken = np.asarray(self.chances(step, state, action), float)[..., None]
-        return np.concatenate([chances * of_one_law for of_one_law in np.split(taken, self.n_laws)])
+        taken = np.asarray(self.chances(step, state, action), float)
+        by_law = taken.reshape(self.n_laws, -1, *taken.shape[1:], 1) * chances
+        return np.asarray(by_law.reshape(-1, *chances.shape[1:]))
 
     def advance(
         self, context: Contexts, variant: Variants, step: int, reached: States, rng: np.random.Generator
