@@ -93,6 +93,10 @@ def _ladder(one: Evidence, found: Interval, goal: Goal) -> dict[int, int]:
     """Climb until success is above the target. Then try each rung within reach, until it is shown on one side."""
     top, trials = int(one.m[-1]), int(one.trials[-1])
     if one.high is None:
+        # Runs cost less at a smaller m, so a lower rung is settled first, if no run has failed from there on.
+        doubtful = max(one.m[one.failures > 0].max(initial=-1), FAR * one.middle)
+        if clean := next((m for m in goal.ladder if doubtful < m < top), None):
+            return dict.fromkeys([clean, clean + 1], math.ceil(goal.decisive / 8))
         # No later point can settle what happens at the end of the range, so that gets more patience.
         patience = goal.max_runs // 4 if top == goal.max_samples else goal.decisive // 2
         if found.low <= top and trials < patience:

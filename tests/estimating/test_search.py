@@ -167,3 +167,11 @@ def test_passes_see_the_lower_teeth_of_a_sawtooth(scale, precision):
 
     found = [exact.played([success], seed, precision, 1) for seed in range(20)]
     assert exact.coverage(found, exact.last_crossing(success)) >= 0.9
+
+
+def test_a_suspected_sawtooth_is_settled_at_a_low_rung():
+    """Odd sizes seem to fail more, and too few have been run to show them above the target. Large sizes cost most."""
+    failed = {16: (8, 8), 44: (17, 2), 45: (17, 8), 65: (64, 10), 256: (64, 0), 1025: (10, 0), 2048: (10, 0)}
+    evidence = Evidence({m: Tally(runs, runs - lost) for m, (runs, lost) in failed.items()}, 0.1)
+    assert evidence.high is None
+    assert set(wanted({0: evidence}, Goal(0.1, 0.35, 0, 2048, 400, 16))) == {(0, 256), (0, 257)}
