@@ -11,7 +11,10 @@ from hardcmdp.arrays import Floats
 from hardcmdp.studykit import Panel, Rate, Setting, Study, Sweep, Values
 
 NETWORK = {"hidden_layer_sizes": [16], "solver": "lbfgs", "max_iter": 100}
-LEARNERS = {"model-based": ("model-based", {}), "MLPClassifier": ("sklearn.neural_network:MLPClassifier", NETWORK)}
+LEARNERS = {
+    "model-based": ("model-based", {}),
+    "MLPClassifier": ("hardcmdp.algorithms.networks:MLPClassifier", NETWORK),
+}
 RUNS = 16
 
 

@@ -12,7 +12,7 @@ from hardcmdp.studykit.theorems import imitation
 PARAMS = {"dimension": 4, "horizon": 2}
 NETWORK = {"hidden_layer_sizes": [16], "solver": "lbfgs", "max_iter": 100}
 MARGIN = Setting("Halfspace-v0", "dpl", PARAMS, epsilon=0.1)
-NEURAL = Setting("Halfspace-v0", "sklearn.neural_network:MLPClassifier", PARAMS, NETWORK, epsilon=0.1)
+NEURAL = Setting("Halfspace-v0", "hardcmdp.algorithms.networks:MLPClassifier", PARAMS, NETWORK, epsilon=0.1)
 
 
 def sweeps(variable: str, values: Sequence[float], claims: list[Rate], **axis: Any) -> list[Sweep]:

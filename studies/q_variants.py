@@ -10,7 +10,7 @@ from hardcmdp.theory.population import Population
 
 SIZES = [10, 30, 100, 300, 1000]
 NETWORK = {
-    "regressor": "sklearn.neural_network:MLPRegressor",
+    "regressor": "hardcmdp.algorithms.networks:MLPRegressor",
     "regressor_options": {"hidden_layer_sizes": [16], "solver": "lbfgs", "max_iter": 50},
 }
 
