@@ -160,6 +160,22 @@ def test_the_fast_learners_are_the_papers(shape, horizon, seed):
     assert_greedy("fqi", algorithm_1(samples, horizon, over_tables), functions="tabular")
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_runs_that_share_a_posterior_get_the_plans_that_they_would_alone(seed):
+    """With one sample each, many of the runs have seen the same. Random arrays have no ties."""
+    rng, shape = np.random.default_rng(seed), (4, 3, 1, 3)
+    problem = hardcmdp.ArrayCMDP(transitions=np.ones((*shape, 1)), rewards=rng.random(shape), horizon=1, bernoulli=True)
+    counts = CountSampler(source_of(problem, Data("iid")), distinct).draw(rng.integers(4, size=(50, 1)), 1, rng)
+
+    def actions(runs, run):
+        policy = LEARNERS["posterior"]().fit_counts(dataclasses.replace(counts, n=counts.n[runs]), rng)
+        return tuple(policy.act(Nodes(np.full(3, run), np.arange(3), 0, np.zeros(3, int), None)))
+
+    alone = [actions([run], 0) for run in range(50)]
+    assert len(set(alone)) > 1
+    assert [actions(slice(None), run) for run in range(50)] == alone
+
+
 def test_the_likelihood_by_hand():
     """In context 1, arm 1 won twice and arm 0 lost. Arm 1 is model 0's best there, and arm 0 is model 1's."""
     samples = np.array([[1, 1, 1], [0, 0, 0], [1, 1, 0], [1, 1, 0], [0, 0, 0]])
