@@ -75,8 +75,9 @@ STUDY = Study(
     "the first stage's fit to that. The remarks are linear in p only while the bound M′ on the Q-functions is fixed. "
     "Here M′ grows with p, so (b) is judged against the bounds' own slopes, which are steeper. Its precision was "
     "raised after a first run was inconclusive against a slope of 1. A network is fitted by at most 100 steps of "
-    "L-BFGS, and not to the least error that the theorem assumes. Waves has one model, which a learner may read, so "
-    "the floor is 0.",
+    "L-BFGS, and not to the least error that the theorem assumes. The verdict on (c) is marginal: fits that differ "
+    "from these only in rounding leave it inconclusive. Waves has one model, which a learner may read, so the floor "
+    "is 0.",
     answer="For linear classes, more slowly than the bounds do. From 12 to 64 features, n* goes from {b1[0]} to "
     "{b1[-1]}. The curve bends: its exponent is {b1.rate} on the last three points and less before, so these runs do "
     "not fix a limiting rate. Too few features leave a plateau: with 4, regret is still {a1[-1]} after 10,000 "
