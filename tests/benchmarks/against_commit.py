@@ -6,7 +6,8 @@ Each side is `hardcmdp run` on a fresh copy, with nothing compiled, figures incl
 installed here. By default the studies are all that the earlier commit has.
 
 A shared machine's speed can drift by half within minutes. So each side runs for a few seconds while the other is
-stopped, and both meet the same drift.
+stopped, and both meet the same drift. The times that a side prints for its studies include those stops; the table's
+do not.
 """
 
 import argparse
