@@ -23,18 +23,18 @@ class Halving(ModelBased, Querying):
     def query(self, simulator: Simulator, m: int, rng: np.random.Generator) -> Policy:
         construction = simulator.cells.construction
         scores = np.zeros((*simulator.shape, construction.n_models))
-        survivors = np.arange(scores.size).reshape(scores.shape)  # as places among all the runs' scores
+        survivors = np.broadcast_to(np.arange(construction.n_models), scores.shape)
         rounds = (construction.n_models - 1).bit_length()
         for index in range(rounds):
             budget = simulator.contexts((m + rounds - 1 - index) // rounds)
             if budget.any():
                 alive = np.zeros(scores.shape, bool)
-                alive.put(survivors, True)
+                np.put_along_axis(alive, survivors, True, -1)
                 counts = simulator.ask(_in_turn(budget, simulator.differ(alive), rng))
                 scores += likelihood_sums(simulator.cells)(counts)
-            kept = best_few(scores.take(survivors), (survivors.shape[-1] + 1) // 2, rng)
+            kept = best_few(np.take_along_axis(scores, survivors, -1), (survivors.shape[-1] + 1) // 2, rng)
             survivors = np.take_along_axis(survivors, kept, -1)
-        return Member(construction.model_class.plans, survivors[..., 0] % construction.n_models)
+        return Member(construction.model_class.plans, survivors[..., 0])
 
 
 def _in_turn(budget: Ints, wanted: Bools, rng: np.random.Generator) -> Ints:

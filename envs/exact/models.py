@@ -25,7 +25,7 @@ def signature(table: Any, assignment: Ints) -> Hashes:
     flat = table.reshape(len(table), -1)
     checks.size("The table of contexts × states × actions × outcomes", n_contexts * flat.shape[1], MAX_ENTRIES)
     base = consensus(flat)
-    variant, entry = np.divmod(np.flatnonzero(flat != base), flat.shape[1])
+    variant, entry = np.nonzero(flat != base)
     departures = digest(flat[variant, entry]) - digest(base)[entry]
     keys = digest(np.arange(n_models)) | np.uint64(1)
     where = np.tile(np.arange(n_contexts), n_models), assignment.ravel()
