@@ -2,7 +2,7 @@
 
 That kind has one hidden layer of rectified units, and is fitted by L-BFGS to unweighted rows. The first weights, the
 loss, the optimiser and the predictions are scikit-learn's, and any other kind of fit is left to it entirely. Two of its
-private methods are overridden, so tests hold each fit to its own.
+private methods are overridden, so tests hold the first steps of a fit to scikit-learn's own.
 """
 
 from typing import Any
