@@ -1,7 +1,6 @@
 """Classes of Q-functions that regression fits: every table, and linear functions; on counts, and on rows."""
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
@@ -10,31 +9,33 @@ from hardcmdp.algorithms.trial.least_squares import pseudo_inverse
 from hardcmdp.common.arrays import ROUNDING, Bools, Contexts, Floats, Ints, States
 from hardcmdp.envs import exact
 from hardcmdp.envs.defining.construction import Construction
-from hardcmdp.envs.defining.features import feature_table, features_at, n_features, own_features
+from hardcmdp.envs.defining.features import design_matrix, feature_table, features_at, n_features, own_features
 from hardcmdp.envs.exact import Nodes, Policy, settled
 from hardcmdp.envs.sampling import Episodes
+
+LARGEST_TARGET = 1e100
+"""Linear fits can diverge over a long horizon. A target is cut off here, far beyond any use and short of overflow."""
 
 
 class LeastSquares:
     """Weighted least squares of least norm, with a ridge if asked, on features [run or 1, row, feature]."""
 
     def __init__(self, features: Floats, weights: Floats, ridge: float) -> None:
-        self.features, self.weighted = features, (features * weights[..., None]).mT
-        self.inverse = pseudo_inverse(self.weighted @ features + ridge * np.eye(features.shape[-1]))
+        self.features, self.weights = features, weights
+        gram = (features * weights[..., None]).mT @ features
+        self.inverse = pseudo_inverse(gram + ridge * np.eye(features.shape[-1]))
+        self._feature_sizes, self._inverse_sizes = abs(features), abs(self.inverse)
 
     def solve(self, target: Floats) -> tuple[Floats, Floats]:
         """Find θ [run, feature] from the targets [run, row], and how far rounding can have moved each entry."""
-        theta = self.inverse @ (self.weighted @ target[..., None])
-        gross = abs(self.inverse) @ (self._sizes @ abs(target[..., None]))
+        weighted = (self.weights * target.clip(-LARGEST_TARGET, LARGEST_TARGET))[..., None]
+        theta = self.inverse @ (self.features.mT @ weighted)
+        gross = self._inverse_sizes @ (self._feature_sizes.mT @ abs(weighted))
         return theta[..., 0], ROUNDING * gross[..., 0]
 
     def widths(self, features: Floats) -> Floats:
         """[run, row] √(φᵀΛ⁻¹φ) at features [run or 1, row, feature]."""
         return np.asarray(np.sqrt(np.vecdot(features @ self.inverse, features).clip(0)))
-
-    @cached_property
-    def _sizes(self) -> Floats:
-        return abs(self.weighted)
 
 
 def _zeroed(value: Floats, error: Floats) -> Floats:
@@ -109,14 +110,20 @@ class LinearTables(Tables):
 
     def __init__(self, counts: Empirical, ridge: float, scale: float) -> None:
         super().__init__(counts)
-        self._features = feature_table(counts.construction).reshape(-1, n_features(counts.construction))
-        self._fit = LeastSquares(self._features[None], counts.visits.reshape(len(counts.visits), -1), ridge)
+        self._features = design_matrix(counts.construction)
+        self._sizes = abs(self._features)
+        self._fit = LeastSquares(self._features[None], self._by_fit(counts.visits), ridge)
         self._penalty = scale and scale * self._fit.widths(self._features[None])
 
     def regress(self, target: Floats, to_go: int) -> Floats:
-        theta, error = self._fit.solve(target.reshape(len(target), -1))
-        mean = _zeroed(theta @ self._features.T, error @ abs(self._features.T))
-        return np.asarray((mean - self._penalty).reshape(target.shape))
+        theta, error = self._fit.solve(self._by_fit(target))
+        q = _zeroed(theta @ self._features.T, error @ self._sizes.T) - self._penalty
+        return np.asarray(q.reshape(len(target), -1, len(self._features)).mT.reshape(target.shape))
+
+    def _by_fit(self, table: Floats) -> Floats:
+        """Lay a table out as [fit, row]. Each run has one fit, or one for each action."""
+        n_rows = len(self._features)
+        return table.reshape(len(table), n_rows, -1).mT.reshape(-1, n_rows)
 
 
 def linear_tables(counts: Empirical, ridge: float = 0.0, scale: float = 0.0) -> Tables:

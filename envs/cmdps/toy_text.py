@@ -93,7 +93,8 @@ def _made(env_id: str, arguments: Mapping[str, Any]) -> gymnasium.Env[Any, Any]:
     try:
         return gymnasium.make(env_id, **arguments)
     except (gymnasium.error.Error, TypeError, ValueError, KeyError, ImportError) as error:
-        raise checks.UsageError(f"Gymnasium cannot make {env_id}: {type(error).__name__}: {error}") from None
+        fault = f"{type(error).__name__}: {error}"
+        raise checks.UsageError(f"Gymnasium {gymnasium.__version__} cannot make {env_id}: {fault}") from None
 
 
 def _table(env: gymnasium.Env[Any, Any], title: str) -> dict[str, Any]:

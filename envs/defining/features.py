@@ -30,6 +30,22 @@ def feature_table(problem: Construction) -> Floats:
 
 
 @derived
+def design_matrix(problem: Construction) -> Floats:
+    """[row, feature] what least squares on the whole table needs, in which a row is a context, a state and an action.
+
+    If each action has its own weights on the same features of the state, the fit splits into a far smaller one for each
+    action. They all have one matrix, which is returned, and in which a row is a context and a state.
+    """
+    table, n_actions = feature_table(problem), problem.n_actions
+    width, rest = divmod(n_features(problem), n_actions)
+    if not rest:
+        own = np.einsum("raaf->raf", table.reshape(-1, n_actions, n_actions, width))
+        if np.count_nonzero(own) == np.count_nonzero(table) and (own == own[:, :1]).all():
+            return np.ascontiguousarray(own[:, 0])
+    return table.reshape(-1, n_features(problem))
+
+
+@derived
 def own_features(problem: Construction) -> int | None:
     """How many features the author defines, or None if they are one-hot."""
     if problem.start_laws()[1].ndim > 1:  # a trial whose states are vectors

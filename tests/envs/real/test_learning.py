@@ -4,6 +4,7 @@ import copy
 import json
 import pickle
 import warnings
+from types import SimpleNamespace
 
 import gymnasium as gym
 import numpy as np
@@ -16,7 +17,10 @@ from scipy import stats
 import hardcmdp
 from drawn_mdps import drawn
 from hardcmdp import UsageError
+from hardcmdp.algorithms.cmdp.fqi import by_step
+from hardcmdp.algorithms.cmdp.functions import linear_tables
 from hardcmdp.algorithms.protocols import as_policy
+from hardcmdp.envs.defining.features import design_matrix, feature_table
 from hardcmdp.envs.exact import Nodes
 from hardcmdp.envs.sampling import counting
 from hardcmdp.measuring.running.setting import Setting
@@ -213,6 +217,32 @@ def test_other_peoples_learners(seed):
     assert at(problem, Forbidden, 10**8).mean_value == pytest.approx(imitated)
     target = (case.policy(np.random.default_rng(0)) + 3 * case.behaviour) / 4
     assert at(problem, Padded, 30_000, target=target).mean_error < 0.05 * max(1, case.rewards.std() * case.horizon)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_fit_for_each_action_is_least_squares_on_the_whole_table(seed):
+    case, rng = drawn(seed), np.random.default_rng(seed)
+    problem = case.problem(features=rng.random((len(case.initial), width := rng.integers(1, 4))))
+    assert design_matrix(problem).shape == (problem.n_states, width + 1)
+    shape = rng.integers(1, 4), 1, problem.n_states, problem.n_actions
+    visits, target = rng.poisson(1.0, shape) * 1.0, rng.normal(size=shape)
+    data, ridge, scale = SimpleNamespace(construction=problem, visits=visits, mean_reward=target), *rng.random(2)
+    table = feature_table(problem).reshape(-1, problem.n_actions * (width + 1))
+    for n, y, q in zip(visits, target, linear_tables(data, ridge, scale).regress(target, 1), strict=True):
+        inverse = np.linalg.inv(table.T @ np.diag(n.ravel()) @ table + ridge * np.eye(table.shape[1]))
+        penalty = scale * np.sqrt(np.diag(table @ inverse @ table.T))
+        assert q.ravel() == pytest.approx(table @ inverse @ table.T @ (n * y).ravel() - penalty)
+
+
+def test_a_linear_fit_that_diverges_is_far_off_and_does_not_overflow():
+    """State 2 is never seen, and extrapolating to it multiplies Q by 1,000."""
+    moves = np.eye(3)[[1, 2, 2]][:, None]
+    problem = hardcmdp.TabularMDP(transitions=moves, rewards=[[0], [1], [1]], horizon=300, features=[[0], [1], [1000]])
+    data = SimpleNamespace(construction=problem, visits=np.reshape([1.0, 1, 0], (1, 1, 3, 1)))
+    data.mean_reward, data.next_mean = data.visits * [[0], [1], [0]], lambda value: value[..., [1, 2, 2], None]
+    with warnings.catch_warnings(action="error"):
+        first = by_step(linear_tables(data), problem.horizon)[0]
+    assert np.isfinite(first).all() and abs(first).min() > 1e90
 
 
 def test_a_classifier_clones_the_logging_policy():
