@@ -53,8 +53,12 @@ class OnRows(Learner):
         raise NotImplementedError
 
     def episode_cost(self, construction: Any) -> int:
-        """The entries of its largest array, for each episode of each run."""
+        """About how many numbers it keeps for each episode of each run. This sets how many runs are made at once."""
         raise NotImplementedError
+
+    def episode_entries(self, construction: Any) -> int:
+        """The entries that one more episode adds to its arrays. This sets the largest m."""
+        return self.episode_cost(construction)
 
     def informative_pairs(self, construction: Any) -> Bools | None:
         """Mark the only pairs [state, action] from which it learns, so that `iid` samples elsewhere are not drawn."""

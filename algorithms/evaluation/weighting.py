@@ -144,6 +144,10 @@ class DoublyRobust(Weighting):
         tables = construction.horizon * construction.n_contexts * construction.n_states * construction.n_actions
         return int(own + min(tables + (linear_cost(construction) if self.functions == "linear" else 0), 2**21) // 64)
 
+    def episode_entries(self, construction: Construction) -> int:
+        """Its tables do not grow with the episodes."""
+        return super().episode_cost(construction) if construction.planner.tabular else self.episode_cost(construction)
+
 
 def _looked_up(table: Floats, run: Ints, context: Ints, state: Ints) -> Floats:
     return np.asarray(table[run, context, state])

@@ -133,23 +133,24 @@ class Rows(Feed):
         return int(self.learner.episode_cost(self.source.construction))
 
     def largest_array(self) -> int:
-        return self.learner_cost()
+        return int(self.learner.episode_entries(self.source.construction))
 
     def block(self, m: int) -> int:
-        return 4 * BLOCK_ENTRIES // (self._cost() * max(m, 64)) if self.learner.vectorised else 4
+        each = self._with_rows(self.learner_cost()) * max(m, 64)
+        return 4 * BLOCK_ENTRIES // each if self.learner.vectorised else 4
 
     def caps(self) -> tuple[int, int, float]:
         samples, runs = (10**5, 10**4) if self.learner.vectorised else (10**4, 2000)
         return min(samples, self.limit()), runs, 16
 
     def limit(self) -> int:
-        return MAX_ENTRIES // self._cost()
+        return MAX_ENTRIES // self._with_rows(self.largest_array())
 
     @derived
-    def _cost(self) -> int:
-        """The array entries for each episode, on average. They follow the steps that are really taken."""
+    def _with_rows(self, learners: int) -> int:
+        """Add an episode's own entries to the learner's. They follow the steps that are really taken, on average."""
         problem = self.source.construction
-        whole = episodes.entries(problem) + 4 * problem.horizon + self.learner_cost()
+        whole = episodes.entries(problem) + 4 * problem.horizon + learners
         return math.ceil(float(whole * (self.source.mean_steps() / problem.horizon)))
 
 
