@@ -24,11 +24,11 @@ def main(
     known = [(name, baseline) for name in suites for baseline in BY_SUITE[name]]
     asked = [checks.choice("baseline", name, {baseline.name for _, baseline in known}) for name in names or ()]
     for its_suite, baseline in [one for one in known if one[1].name in asked or not asked]:
-        began, path = time.process_time(), baseline.path(its_suite, out)
+        began, path = time.perf_counter(), baseline.path(its_suite, out)
         benchmark(
             **baseline._asdict(), suite=its_suite, out=path, fresh=fresh, jobs=jobs, scheduler=scheduler, progress=True
         )
-        print(f"{baseline.name} on {its_suite}: {time.process_time() - began:.0f} s of this process's time", flush=True)
+        print(f"{baseline.name} on {its_suite}: {time.perf_counter() - began:.0f} s", flush=True)
 
 
 if __name__ == "__main__":
