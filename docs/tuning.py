@@ -16,7 +16,10 @@ from hardcmdp.envs.sampling import counting
 
 FAMILIES = suite.families(suite.load("real-v1").select(["offline"], quick=False))
 GRIDS = {
-    "lcb": [{"scale": scale} for scale in (0.001, 0.003, 0.01, 0.03, 0.1, 0.2, 0.3, 0.5, 1)],
+    "lcb": [
+        *({"scale": scale} for scale in (0.001, 0.003, 0.01, 0.03, 0.1, 0.2, 0.3, 0.5, 1)),
+        *({"scale": scale, "functions": "linear"} for scale in (0.01, 0.1, 0.3)),
+    ],
     "spibb": [{"least": least} for least in (1, 2, 3, 5, 10, 20, 30, 50, 100)],
     "shrinkage": [{}],
     "fqi": [{}],

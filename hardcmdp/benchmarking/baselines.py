@@ -20,7 +20,6 @@ class Baseline(NamedTuple):
     quick: bool = False
     track: str | None = None
     max_runs: int | None = None
-    precision: float | None = None
     fixed: bool = False
 
     def path(self, suite: str, folder: Path = FOLDER) -> Path:
@@ -49,32 +48,45 @@ BASELINES = (
 )
 
 
-def _tuned(*by_family: tuple[float, float, float, float]) -> Tuned:
-    """An option's value on each offline family of real-v1: at the fixed m, and then on its three tasks."""
-    families = suite.families(suite.load("real-v1").select(["offline"], quick=False)).values()
+def _tuned(by_family: Mapping[str, tuple[Any, Any, Any, Any]]) -> Tuned:
+    """Name an option's values on real-v1: an offline family has one for its fixed m, and then one for each task."""
+    families = suite.families(suite.load("real-v1").select(["offline"], quick=False))
     return Tuned(
         (task.name, value)
-        for tasks, values in zip(families, by_family, strict=True)
-        for task, value in zip(suite.fixed(tasks) + tasks, values, strict=True)
+        for family, tasks in families.items()
+        for task, value in zip(suite.fixed(tasks) + tasks, by_family[family], strict=True)
     )
 
 
 # These are what docs/tuning.py chooses.
-SCALE = _tuned((0.1, 0.2, 0.2, 0.2), (0.2, 0.2, 0.3, 0.2), (0.1,) * 4, (0.001, 0.001, 0.003, 0.001), (0.003,) * 4)
-LEAST = _tuned((10, 20, 20, 50), (5, 10, 10, 20), (2, 2, 3, 2), (2, 1, 1, 1), (1,) * 4)
+LCB_SCALE = {
+    "offline/icu-sepsis": (0.1, 0.2, 0.1, 0.2),
+    "offline/sepsis-skilled": (0.2, 0.2, 0.2, 0.2),
+    "offline/sepsis-uniform": (0.01, 0.1, 0.1, 0.01),
+    "offline/frozen-lake": (0.001, 0.001, 0.001, 0.001),
+    "offline/rainy-taxi": (0.001, 0.3, 0.3, 0.001),
+}
+LCB_FUNCTIONS = {
+    **dict.fromkeys(LCB_SCALE, ("tabular", "tabular", "tabular", "tabular")),
+    "offline/sepsis-uniform": ("linear", "tabular", "linear", "linear"),
+}
+SPIBB_LEAST = {
+    "offline/icu-sepsis": (10, 10, 30, 50),  # the script chooses 20 for 30, whose success falls again near the cap
+    "offline/sepsis-skilled": (5, 10, 10, 10),
+    "offline/sepsis-uniform": (3, 5, 3, 2),
+    "offline/frozen-lake": (5, 3, 1, 1),
+    "offline/rainy-taxi": (1, 1, 1, 1),
+}
 
 REAL_BASELINES = (
-    Baseline("shrinkage", "shrinkage", quick=True, precision=0.1, max_runs=800),
-    *(Baseline(name, name, quick=True, precision=0.1, max_runs=3000) for name in ("fqi", "dpl")),
-    Baseline("lcb", "lcb", quick=True, precision=0.2, max_runs=400),
-    Baseline("tuned lcb", "lcb", {"scale": SCALE}, track="offline", fixed=True),
-    Baseline("spibb", "spibb", fixed=True),
-    Baseline("tuned spibb", "spibb", {"least": LEAST}, track="offline", fixed=True),
-    *(
-        Baseline(name, f"hardcmdp.benchmarking.examples:{name}", fixed=True, max_runs=5)
-        for name in ("ForestQ", "ConservativeQ")
-    ),
-    *(Baseline(name, name, quick=True, precision=0.25, max_runs=300) for name in ("fqe", "wis")),
+    *(Baseline(name, name) for name in ("shrinkage", "fqi", "dpl", "lcb", "spibb")),
+    Baseline("tuned lcb", "lcb", {"scale": _tuned(LCB_SCALE), "functions": _tuned(LCB_FUNCTIONS)}, track="offline"),
+    Baseline("tuned spibb", "spibb", {"least": _tuned(SPIBB_LEAST)}, track="offline"),
+    *(Baseline(name, name) for name in ("is", "wis", "dr", "fqe")),
+    *(Baseline(f"linear {name}", name, {"functions": "linear"}) for name in ("fqi", "lcb", "fqe")),
+    Baseline("BatchConstrained", "hardcmdp.benchmarking.examples:BatchConstrained"),
+    Baseline("ForestQ", "hardcmdp.benchmarking.examples:ForestQ", quick=True),
+    Baseline("ConservativeQ", "hardcmdp.benchmarking.examples:ConservativeQ", fixed=True),
 )
 BY_SUITE = {"v1": BASELINES, "real-v1": REAL_BASELINES}
 

@@ -17,7 +17,6 @@ from hardcmdp.common import checks
 from hardcmdp.common import progress as bars
 from hardcmdp.common.plain import plain
 from hardcmdp.common.workers import Workers
-from hardcmdp.envs import catalogue
 from hardcmdp.measuring.running import runs
 from hardcmdp.measuring.running.experiment import Experiment
 from hardcmdp.measuring.summary import summarise
@@ -127,13 +126,13 @@ def benchmark(
 
 
 def _tasks(frozen: suites.Suite, track: str | Iterable[str] | None, quick: bool, fixed: bool) -> list[Task]:
-    """List what is to be measured. A problem that needs some package which is not installed is refused here."""
+    """List what is to be measured. A real problem that cannot be had as it was frozen is refused here."""
     searches = frozen.select(frozen.named_tracks(track), quick)
     at_fixed_sizes = suites.fixed(searches)
     if fixed and not at_fixed_sizes:
         raise checks.UsageError(f"the tasks of suite {frozen.name} have no fixed m. Use --fixed with --suite real-v1")
     for task in at_fixed_sizes:
-        catalogue.construct(task.env, **task.params)
+        task.check_problem()
     return at_fixed_sizes if fixed else at_fixed_sizes + searches
 
 

@@ -1,4 +1,4 @@
-"""Two learners that generalise from a state's features, written as a user would write their own. Neither is tuned."""
+"""Three learners from the literature, written as a user would write their own. None is tuned."""
 
 from typing import Any, NamedTuple
 
@@ -6,7 +6,27 @@ import numpy as np
 
 from hardcmdp.common import checks
 from hardcmdp.common.arrays import Floats, Ints
-from hardcmdp.envs.sampling import Batch
+from hardcmdp.envs.sampling import Batch, Counts
+
+
+class BatchConstrained:
+    """Discrete BCQ (Fujimoto, Conti, Ghavamzadeh & Pineau, 2019) on a table, with their threshold.
+
+    It is value iteration among the actions that were seen at least `threshold` times as often as the state's commonest.
+    It looks up to 100 steps ahead, and gives one stationary policy.
+    """
+
+    def __init__(self, threshold: float = 0.3) -> None:
+        self.threshold = threshold
+
+    def fit_counts(self, counts: Counts[Any], rng: np.random.Generator) -> Floats:
+        visits = counts.visits
+        barred = np.where(visits >= self.threshold * visits.max(-1, keepdims=True), 0, -1e6)
+        value = np.zeros(visits.shape[:-1])
+        for _ in range(min(counts.construction.horizon, 100)):
+            q = counts.mean_reward + counts.next_mean(value) + barred
+            value = q.max(-1)
+        return np.asarray(q)
 
 
 class Transitions(NamedTuple):
@@ -40,7 +60,8 @@ def greedy(q: Floats, problem: Any) -> Floats:
 class ForestQ:
     """Fitted Q-iteration with extremely randomised trees (Ernst, Geurts & Wehenkel, 2005), for one stationary policy.
 
-    The samples of a pair are one row, with their mean target and their number as its weight.
+    The samples of a pair are one row, with their mean target and their number as its weight. A leaf has at least
+    `leaf` samples.
     """
 
     def __init__(self, trees: int = 10, iterations: int = 20, leaf: int = 5) -> None:
@@ -56,7 +77,10 @@ class ForestQ:
         seen, row, n = np.unique(data.place * n_actions + data.action, return_inverse=True, return_counts=True)
         for _ in range(self.iterations if len(seen) else 0):
             target = np.bincount(row, data.reward + data.goes_on * q.max(1)[data.next_place]) / n
-            forest = ExtraTreesRegressor(self.trees, min_samples_leaf=self.leaf, random_state=rng.integers(2**31))
+            least, seed = min(self.leaf / n.sum(), 0.5), rng.integers(2**31)
+            forest = ExtraTreesRegressor(
+                self.trees, max_features="sqrt", min_weight_fraction_leaf=least, random_state=seed
+            )
             q = forest.fit(every[seen], target, sample_weight=n).predict(every).reshape(q.shape)
         return greedy(q, batch.construction)
 
@@ -64,11 +88,11 @@ class ForestQ:
 class ConservativeQ:
     """Discrete conservative Q-learning (Kumar, Zhou, Tucker & Levine, 2020): DQN's loss, and `alpha` times a penalty.
 
-    The penalty is log Σ_a exp Q(s, a), less the Q of the logged action. It makes one update for each 32 steps of data,
+    The penalty is log Σ_a exp Q(s, a), less the Q of the logged action. It makes one update for each 4 steps of data,
     up to `updates`.
     """
 
-    def __init__(self, alpha: float = 1.0, updates: int = 1000, width: int = 64, discount: float = 0.99) -> None:
+    def __init__(self, alpha: float = 1.0, updates: int = 5000, width: int = 64, discount: float = 0.99) -> None:
         self.alpha, self.updates, self.width, self.discount = alpha, updates, width, discount
 
     def fit(self, batch: Batch, rng: np.random.Generator) -> Floats:
@@ -82,7 +106,7 @@ class ConservativeQ:
         hidden = nn.Linear(features.shape[1], width), nn.ReLU(), nn.Linear(width, width), nn.ReLU()
         network = nn.Sequential(*hidden, nn.Linear(width, batch.construction.n_actions))
         optimiser = torch.optim.Adam(network.parameters(), lr=3e-3)
-        for update in range(min(self.updates, len(place) // 32)):
+        for update in range(min(self.updates, len(place) // 4)):
             if update % 25 == 0:  # the target network
                 value = network(features).detach().amax(1)
             rows = torch.tensor(rng.integers(len(place), size=256))

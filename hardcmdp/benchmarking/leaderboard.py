@@ -28,8 +28,7 @@ def leaderboard(
     track : str or iterable of str, optional
         The tracks to show. By default those of which some result has every task, or with no results, all.
     quick : bool
-        Whether to compare on the smallest size of each family only, as is done anyway if any result is quick, or if
-        none has all the sizes.
+        Whether to compare on the smallest size of each family only, as is done anyway if any result is quick.
 
     Returns
     -------
@@ -48,8 +47,7 @@ def leaderboard(
         run = {name for one in given for name in (*one.result.tracks, *(row["track"] for row in one.result.fixed))}
         tracks = [name for name in tracks if name in run]
     stored = [Entry(result.learner, result, stored=True) for result in baselines.stored(frozen.name)]
-    no_whole_result = all(one.result.quick or not one.result.tracks for one in stored + given)
-    quick = checks.flag("quick", quick) or no_whole_result or any(one.result.quick for one in given)
+    quick = checks.flag("quick", quick) or any(one.result.quick for one in given)
     entries = _named_apart(stored, given)
     tables = tuple(table(frozen, name, entries, quick) for name in tracks)
     at_fixed_sizes = (fixed_sizes(frozen, name, entries, quick) for name in tracks)

@@ -117,6 +117,7 @@ def _check_problem(found: Mapping[str, Any], task: Task) -> None:
     shapes = {name: value for name, value in task.data.items() if name != "kind"}
     agreements = {
         "problem": found.get("env") == task.env.rpartition(":")[2],
+        "optimal value": not task.is_real or task.has_optimal_value(_entry(found, "optimal_value", float)),
         "parameters": params == task.params  # which needs no package that the problem may need
         or (params.keys() >= task.params.keys() and params == _kept(task.parameters, params)),
         "settings": settings == plain(shapes | question) | plan,

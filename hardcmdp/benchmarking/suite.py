@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import json
+import math
 from collections import deque
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -52,6 +53,8 @@ class Task:
     level: float | None = None
     most_shift: float | None = None
     """It is given for a real problem, whose runs are disguised. See `Disguised`."""
+    optimal_value: float | None = None
+    """It is given for a real problem, whose table may be another package's, and so may change."""
     fixed_m: int | None = None
     """The m at which a learner's mean value, or its mean error, is measured too."""
     is_fixed: bool = False
@@ -92,6 +95,19 @@ class Task:
         """All the parameters of its problem, as a measurement states them."""
         stated: dict[str, Any] = plain(catalogue.construct(self.env, **self.params).parameters())
         return stated
+
+    def has_optimal_value(self, value: float) -> bool:
+        """Whether a problem whose best policy has this value can be the task's."""
+        return self.optimal_value is None or math.isclose(value, self.optimal_value, abs_tol=1e-6)
+
+    def check_problem(self) -> None:
+        """Refuse a problem that needs a package which is not installed, or that its package has changed."""
+        value = catalogue.construct(self.env, **self.params).optimal_value()
+        if not self.has_optimal_value(value):
+            raise checks.UsageError(
+                f"the installed {self.env} is not the suite's: its best policy is worth {value:.7g}, and not "
+                f"{self.optimal_value}. The suite was frozen with Gymnasium 1.4.0 and icu-sepsis 2.0.1: install those"
+            )
 
     def setting(self, learner: Any, options: Mapping[str, Any]) -> Setting:
         grading: dict[str, Any] = dict(self.grading) | ({} if "gain" in self.grading else {"epsilon": self.epsilon})

@@ -1,5 +1,6 @@
 """Suite real-v1 never changes, its runs are disguised, and what is stored with it tells learners apart."""
 
+import contextlib
 import copy
 import dataclasses
 import importlib.util
@@ -10,8 +11,11 @@ import subprocess
 import gymnasium
 import numpy as np
 import pytest
+from gymnasium.envs.toy_text import frozen_lake
 
 import hardcmdp
+from hardcmdp.algorithms.catalogue import LEARNERS
+from hardcmdp.algorithms.learner import Misfit
 from hardcmdp.benchmarking import baselines, examples, suite
 from hardcmdp.benchmarking.disguise import Disguise
 from hardcmdp.benchmarking.entrant import Entrant
@@ -46,13 +50,13 @@ def installed(task):
     return task
 
 
-def tally(task, learner, m, trials):
-    experiment = Entrant.of(learner, {}).experiment(task)
+def tally(task, learner, m, trials, options=None):
+    experiment = Entrant.of(learner, options).experiment(task)
     return runs.observe(experiment, runs.fixed(experiment, [m], trials), 0, Workers(1))[0][m]
 
 
 def test_the_digest_is_the_released_one():
-    assert REAL.digest == "da0f712cba5a86b3125c6e1901ad71b14002ec57e22f307e22f69e2ad058e289"
+    assert REAL.digest == "13b885de9a37d3f123c78c4610d40610a75deca9d7d798648b1e3c1d61e73883"
 
 
 @pytest.mark.parametrize("family", [pytest.param(OFFLINE[0], marks=pytest.mark.slow), *OFFLINE[1:]])
@@ -62,7 +66,7 @@ def test_the_exact_values_are_the_released_ones_and_no_stored_policy_solves_a_ta
     experiment, rng = task.experiment("fqi", {}), np.random.default_rng(0)
     problem, truth = experiment.construction, experiment.only_truth
     found = experiment.optimal_value(), experiment.grader.question.behaviour_values(truth)[0]
-    assert found == pytest.approx(VALUES[family], abs=2e-6)
+    assert found == pytest.approx(VALUES[family], abs=2e-6) and task.has_optimal_value(found[0])
     assert exact.kernel_of(problem).available.all()
 
     def solves(policy, labels):
@@ -159,14 +163,49 @@ def test_propensities_do_not_show_which_label_is_best():
     assert tally(REAL.by_name["offline/sepsis-skilled/5"], Peeks, 5, 1).successes == 0
 
 
-@pytest.mark.parametrize("family", OFFLINE)
-def test_each_family_tells_learners_apart_and_its_references_are_the_stored_results(family):
-    first = FAMILIES[family][0]
-    found = [stored(name)._overhead(first) for name in ("dpl", "fqi", "lcb", "shrinkage")]
-    assert min(one.high for one in found) < max(one.low for one in found)
-    own = stored(first.reference_learner)._measurement(first)
-    assert own["m_low"] <= first.reference_interval[1] and first.reference_interval[0] <= own["m_high"]
-    assert all(one.high > 1 for one in found) and all(4 * task.reference <= task.cap for task in FAMILIES[family])
+@pytest.mark.parametrize("family", FAMILIES)
+def test_each_family_tells_learners_apart_at_every_size(family):
+    names = ("dpl", "fqi", "lcb", "shrinkage") if family in OFFLINE else ("is", "wis", "dr", "fqe")
+    for task in FAMILIES[family]:
+        found = [stored(name)._overhead(task) for name in names]
+        assert min(one.high for one in found) < max(one.low for one in found)
+
+
+@pytest.mark.parametrize("task", REAL.tasks, ids=lambda task: task.name)
+def test_a_cap_is_four_times_the_need_of_our_tabular_learner_and_none_of_ours_beats_the_reference(task):
+    ours = [stored(one.name) for one in baselines.REAL_BASELINES if one.learner in LEARNERS]
+    needs = {one.learner: one._measurement(task) for one in ours if one._solved(task)}
+    best, tabular = min(needs.values(), key=lambda found: found["m_star"]), needs.get("fqi") or needs.get("fqe")
+    assert all(4 * found["m_star"] <= task.cap for found in (best, tabular) if found)
+    if not task.is_floor:
+        own = needs["tuned lcb" if task.reference_learner == "lcb" else task.reference_learner]
+        assert own["m_low"] <= task.reference_interval[1] and task.reference_interval[0] <= own["m_high"]
+        assert all(task.reference_interval[0] <= (found["m_high"] or task.cap) for found in needs.values())
+
+
+def test_every_learner_of_ours_that_fits_is_stored_at_all_sizes():
+    for name in LEARNERS:
+        tracks = set()
+        for task in (LAKE, SEPSIS):
+            with contextlib.suppress(Misfit):
+                Entrant.of(name, {}).experiment(task)
+                tracks.add(task.track)
+        assert not tracks or (stored(name).tracks.keys() == tracks and not stored(name).quick)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("task", REAL.select(["offline"], quick=False), ids=lambda task: task.name)
+def test_no_task_sits_on_a_tie(task):
+    """With 2% more or less asked of it, the reference's learner still needs between 2/3 and 3/2 of the reference."""
+    options = {"scale": 0.01, "functions": "linear"} if task.reference_learner == "lcb" else {}
+
+    def success(harder, m):
+        grading = task.grading | {"gain": task.grading["gain"] * harder} if task.grading else {}
+        changed = dataclasses.replace(installed(task), epsilon=task.epsilon / harder, grading=grading)
+        found = tally(changed, task.reference_learner, round(m), 30 if "icu" in task.name else 300, options)
+        return found.successes / found.trials
+
+    assert success(1 / 1.02, task.reference / 1.5) < 1 - task.delta < success(1.02, task.reference * 1.5)
 
 
 @pytest.fixture
@@ -208,10 +247,17 @@ def test_what_cannot_be_run_is_refused_before_any_run(monkeypatch, tmp_path):
     assert hardcmdp.leaderboard(stored("fqi")).to_dict()["suite"] == "real-v1"  # which needs no extra
 
 
+def test_a_table_that_its_package_has_changed_is_refused(lake_alone, monkeypatch):
+    monkeypatch.setitem(frozen_lake.MAPS, "4x4", ["SFFF", "FFFH", "FFFH", "HFFG"])
+    with pytest.raises(hardcmdp.UsageError, match=r"FrozenLake-v1 is not the suite's.*and not 0\.74419"):
+        hardcmdp.benchmark("lcb", suite="real-v1")
+
+
 @pytest.mark.parametrize(
     ("edit", "message"),
     [
         (lambda row: row.update(mean=0.99), "mean in the task"),
+        (lambda row: row["measurement"].update(optimal_value=0.9), "does not have the task's optimal value"),
         (lambda row: row["measurement"]["curve"][0].update(m=10**6), "one point, at its m"),
         (lambda row: row["measurement"]["curve"][0].update(mean_value=None), "mean_value is missing"),
     ],
@@ -239,6 +285,20 @@ def test_the_leaderboard_gives_the_values_in_every_format_and_draws_them_between
         page = f"\\documentclass{{article}}\\begin{{document}}{board.to_latex()}\\end{{document}}"
         (tmp_path / "paper.tex").write_text(page)
         subprocess.run(["pdflatex", "-halt-on-error", "paper"], cwd=tmp_path, check=True, capture_output=True)
+
+
+def test_the_manual_compares_shrinkage_as_the_stored_results_do(root):
+    page = (root / "docs/benchmark.md").read_text(encoding="utf-8")
+    results = [stored(name) for name in ("shrinkage", "tuned lcb", "tuned spibb", "fqi")]
+    for task in (FAMILIES[family][-1] for family in OFFLINE):
+        cells = [
+            "{m_star:,} ({m_low:,} to {m_high:,})".format(**one._measurement(task))
+            if one._solved(task)
+            else f"> {task.cap:,}"
+            for one in results
+        ]
+        assert f"| {task.name} | {' | '.join(cells)} |" in page
+    assert " | ".join(str(one._summary(REAL.select(["offline"], quick=False))) for one in results) in page
 
 
 def test_the_manual_gives_the_sizes_and_the_references(root):
