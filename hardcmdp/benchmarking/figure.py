@@ -97,7 +97,8 @@ def _profiles(axes: Axes, table: Table, row: list[Standing], looks: list[dict[st
 
 def _learning_curves(part: Figure | SubFigure, table: FixedSizes, looks: Looks) -> None:
     """A panel for each family, and one for the legend."""
-    part.suptitle("What is the policy worth? Lines follow the searches, and markers are at the fixed m", size=9.5)
+    question = "What is the policy worth? Lines follow the search on the largest task, and markers are at the fixed m"
+    part.suptitle(question, size=9.5)
     panels = part.subplots(2, math.ceil((len(table.tasks) + 1) / 2)).ravel()
     for axes, task in zip(panels, table.tasks, strict=False):
         logging, best = (table.landmark(task, key) for key in values.LANDMARKS)

@@ -78,8 +78,8 @@ def leaderboard(
     texts = [(one, writers[page]()) for page, one in outputs.items()]
     for one, text in texts:
         one.check(text)
-    print(json.dumps(board.to_dict(), indent=2) if shared["as_json"] else board)
     for one, text in texts:
         one.write(text)
     if plot:
         board.plot(plot)
+    print(json.dumps(board.to_dict(), indent=2) if shared["as_json"] else board)  # last, since a pipe may close

@@ -285,6 +285,7 @@ def test_the_leaderboard_gives_the_values_in_every_format_and_draws_them_between
         page = f"\\documentclass{{article}}\\begin{{document}}{board.to_latex()}\\end{{document}}"
         (tmp_path / "paper.tex").write_text(page)
         subprocess.run(["pdflatex", "-halt-on-error", "paper"], cwd=tmp_path, check=True, capture_output=True)
+        assert b"Overfull" not in (tmp_path / "paper.log").read_bytes()
 
 
 def test_the_manual_compares_shrinkage_as_the_stored_results_do(root):
