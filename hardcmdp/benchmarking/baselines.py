@@ -71,7 +71,7 @@ LCB_FUNCTIONS = {
     "offline/sepsis-uniform": ("linear", "tabular", "linear", "linear"),
 }
 SPIBB_LEAST = {
-    "offline/icu-sepsis": (10, 10, 30, 50),  # the script chooses 20 for 30, whose success falls again near the cap
+    "offline/icu-sepsis": (10, 10, 30, 50),  # not the script's 20, which fails again near the cap
     "offline/sepsis-skilled": (5, 10, 10, 10),
     "offline/sepsis-uniform": (3, 5, 3, 2),
     "offline/frozen-lake": (5, 3, 1, 1),

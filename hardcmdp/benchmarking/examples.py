@@ -1,4 +1,4 @@
-"""Three learners from the literature, written as a user would write their own. None is tuned."""
+"""Three learners from the literature, written as a user would write their own."""
 
 from typing import Any, NamedTuple
 

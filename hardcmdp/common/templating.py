@@ -19,7 +19,7 @@ OWN = {
     "leaderboard.html": PAGE % "the leaderboard",
     "leaderboard.md": rf"Suite {LINE} of hard-cmdp\. {LINE}(?:\n(?:(?:### |\|){LINE})?)*",
     "leaderboard.tex": (
-        rf"(?:\\begin\{{table\}}{LINE}\n{LINE}\n\\caption{LINE} of hard-cmdp\. {LINE}\n\\label\{{tab:hardcmdp-"
+        rf"(?:\\begin\{{table\}}{LINE}\n{LINE}\n\\caption{LINE} of hard-cmdp\.{LINE}\n\\label\{{tab:hardcmdp-"
         r"(?>.*?\\end\{table\})\s*)+"
     ),
 }

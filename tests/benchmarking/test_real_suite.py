@@ -19,6 +19,7 @@ from hardcmdp.algorithms.learner import Misfit
 from hardcmdp.benchmarking import baselines, examples, suite
 from hardcmdp.benchmarking.disguise import Disguise
 from hardcmdp.benchmarking.entrant import Entrant
+from hardcmdp.common import files, templating
 from hardcmdp.common.workers import Workers
 from hardcmdp.envs import exact
 from hardcmdp.envs.cmdps import icu_sepsis
@@ -286,6 +287,13 @@ def test_the_leaderboard_gives_the_values_in_every_format_and_draws_them_between
         (tmp_path / "paper.tex").write_text(page)
         subprocess.run(["pdflatex", "-halt-on-error", "paper"], cwd=tmp_path, check=True, capture_output=True)
         assert b"Overfull" not in (tmp_path / "paper.log").read_bytes()
+
+
+def test_the_leaderboard_knows_its_own_tables_of_values_and_so_may_replace_them(tmp_path):
+    board = hardcmdp.leaderboard(suite="real-v1")
+    for kind, text in {"tex": board.to_latex(), "md": board.to_markdown(), "html": board.to_html()}.items():
+        (path := tmp_path / f"leaderboard.{kind}").write_text(text, encoding="utf-8")
+        assert files.matches(path, templating.OWN[path.name])
 
 
 def test_the_manual_compares_shrinkage_as_the_stored_results_do(root):
